@@ -1,0 +1,47 @@
+"""Compiles the modules that are written in Cython's pure-Python mode."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+# STREAMNB_CHECKED=1 builds with bounds checks and sanitizers: see `make test-checked`.
+CHECKED = os.environ.get("STREAMNB_CHECKED") == "1"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# Fused multiply-adds would make results differ from one processor to the next.
+FLAGS = ["-ffp-contract=off", "-fno-math-errno"]
+
+extensions = [
+    Extension(
+        ".".join(path.with_suffix("").parts),
+        [str(path)],
+        extra_compile_args=FLAGS + (["-O1", *SANITIZERS] if CHECKED else ["-O3", "-g0"]),
+        extra_link_args=SANITIZERS if CHECKED else [],
+    )
+    for path in sorted(Path("streamnb").rglob("*.py"))
+    if "import cython" in path.read_text(encoding="utf-8").splitlines()
+]
+
+setup(
+    packages=[
+        *find_packages(include=["streamnb*"]),
+        *(f"streamnb.{name}" for name in find_packages(include=["consumers*"])),
+    ],
+    package_dir={"streamnb": "streamnb", "streamnb.consumers": "consumers"},
+    package_data={"": ["py.typed", "*.html", "*.css"]},
+    options={"build_ext": {"parallel": os.cpu_count()}},
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "nonecheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+)

@@ -1,0 +1,1 @@
+"""Naive Bayes that learns one event at a time."""
