@@ -10,7 +10,7 @@ from setuptools import Extension, find_packages, setup
 CHECKED = os.environ.get("STREAMNB_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # Fused multiply-adds would make results differ from one processor to the next.
-FLAGS = ["-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 
 extensions = [
     Extension(

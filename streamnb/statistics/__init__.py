@@ -1,0 +1,1 @@
+"""What is learned: raw statistics that no setting ever touches."""

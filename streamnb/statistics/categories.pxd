@@ -1,0 +1,9 @@
+from streamnb.statistics.counts cimport Counts
+from streamnb.statistics.table cimport FeatureTable
+
+cdef class CategoryCounts(Counts):
+    cdef FeatureTable names
+    cdef object group_array
+
+    cdef int admitted(self, Py_ssize_t first)
+    cdef Py_ssize_t find_group(self, const unsigned char* key, Py_ssize_t length) noexcept

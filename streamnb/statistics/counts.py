@@ -1,0 +1,208 @@
+"""How often each feature occurred in each class, with running totals over the active ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_double
+from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.statistics.event import Event, Feature
+from cython.cimports.streamnb.statistics.store import Store, less, threshold_for
+
+
+@cython.cclass
+class Totals:
+    """Sums over the features that reach one minimum count, so that no prediction visits them all.
+
+    For each group of features: how many are active, then each class's total count.
+    """
+
+    def __init__(self, counts: Counts, min_count: float) -> None:
+        self.min_count: float = min_count
+        self.threshold: float = threshold_for(min_count)
+        self.hold(np.zeros((0, 0)))
+        self.fit(counts)
+        row: Py_ssize_t
+        for row in range(counts.table.size):
+            if counts.cells[row * counts.stride] >= self.threshold:
+                self.tally(counts, row, 1)
+
+    def hold(self, sum_array: Any) -> None:
+        self.sum_array: Any = sum_array
+        self.sums = doubles(sum_array)
+
+    def fit(self, counts: Counts) -> None:
+        """Follows the store when it has more groups or classes."""
+        self.resize(counts.n_groups, 1 + counts.n_classes)
+
+    def resize(self, height: int, width: int) -> None:
+        larger = np.zeros((height, width))
+        larger[: self.sum_array.shape[0], : self.sum_array.shape[1]] = self.sum_array
+        self.hold(larger)
+
+    def rescale(self, factor: float) -> None:
+        self.sum_array[:, 1:] *= factor
+
+    def restore(self, counts: Counts, sums: Any) -> None:
+        """Takes over saved sums, whose last bits depend on the order of learning."""
+        if sums.shape == self.sum_array.shape and np.allclose(sums, self.sum_array, 1e-9, 0):
+            self.sum_array[:] = sums
+
+    @cython.cfunc
+    def tally(self, counts: Counts, row: Py_ssize_t, sign: float) -> cython.int:
+        """Adds a feature's counts to the sums, or with sign -1 takes them out."""
+        sums: p_double = self.sums
+        if counts.groups:
+            sums += counts.groups[row] * (1 + counts.n_classes)
+        sums[0] += sign
+        c: Py_ssize_t
+        for c in range(1, 1 + counts.n_classes):
+            sums[c] = max(sums[c] + sign * counts.cells[row * counts.stride + c], 0)
+        return 0
+
+    @cython.cfunc
+    def learn(
+        self, counts: Counts, event: Event, c: Py_ssize_t, weight: float, scale: float
+    ) -> cython.int:
+        """Called just before the event is added to the counts."""
+        ungrouped: float = 0
+        i: Py_ssize_t
+        for i in range(event.size):
+            feature: cython.pointer[Feature] = event.features + i
+            events: float = counts.cells[feature.row * counts.stride]
+            if events < self.threshold:
+                if events + weight < self.threshold:
+                    continue
+                self.tally(counts, feature.row, 1)
+            if counts.groups:
+                group: Py_ssize_t = counts.groups[feature.row]
+                self.sums[group * (1 + counts.n_classes) + 1 + c] += weight * scale * feature.value
+            else:
+                ungrouped += feature.value
+        self.sums[1 + c] += weight * scale * ungrouped
+        return 0
+
+    @cython.cfunc
+    def reweigh(self, counts: Counts) -> cython.int:
+        """Hook: see `Store.reweigh`."""
+        return 0
+
+
+@cython.cclass
+class Counts(Store):
+    """Keeps totals up to date for every minimum count that has been asked about since `focus`."""
+
+    def __init__(self) -> None:
+        Store.__init__(self, 1)
+        self.n_groups: Py_ssize_t = 1
+        self.watched: list[Totals] = []
+
+    def new_totals(self, min_count: float) -> Totals:
+        return Totals(self, min_count)
+
+    @cython.cfunc
+    def totals(self, min_count: float) -> Totals:
+        totals: Totals
+        for totals in self.watched:
+            if totals.min_count == min_count:
+                return totals
+        totals = self.new_totals(min_count)
+        self.watched.append(totals)
+        return totals
+
+    def focus(self, min_count: float) -> None:
+        self.watched = [self.totals(min_count)]
+
+    def unfocus(self) -> None:
+        self.watched = []
+
+    def refresh(self) -> None:
+        self.watched = [self.new_totals(stale.min_count) for stale in self.watched]
+
+    @cython.cfunc
+    def learn(self, event: Event, c: Py_ssize_t, weight: float, scale: float) -> cython.int:
+        self.admit(event)
+        totals: Totals
+        for totals in self.watched:
+            totals.learn(self, event, c, weight, scale)
+        i: Py_ssize_t
+        for i in range(event.size):
+            row: p_double = self.cells + event.features[i].row * self.stride
+            row[0] += weight
+            row[1 + c] += weight * scale * event.features[i].value
+        return 0
+
+    @cython.cfunc
+    def unlearn(self, event: Event, c: Py_ssize_t, weight: float) -> cython.int:
+        largest: float = 0
+        i: Py_ssize_t
+        for i in range(event.size):
+            feature: cython.pointer[Feature] = event.features + i
+            if feature.row < 0 or self.cells[feature.row * self.stride + 1 + c] == 0:
+                continue
+            row: p_double = self.cells + feature.row * self.stride
+            self.tally(feature.row, -1)
+            largest = max(largest, min(row[1 + c], weight * feature.value))
+            row[0] = less(row[0], weight)
+            row[1 + c] = less(row[1 + c], weight * feature.value)
+            self.settle(row)
+            self.tally(feature.row, 1)
+        if largest > 1e6:  # it has swallowed the last digits of the totals it was part of
+            self.refresh()
+        return 0
+
+    @cython.cfunc
+    def learn_column(
+        self,
+        row: Py_ssize_t,
+        values: cython.p_const_double,
+        size: Py_ssize_t,
+        classes: cython.p_const_Py_ssize_t,
+        weights: cython.p_const_double,
+    ) -> cython.int:
+        cells: p_double = self.cells + row * self.stride
+        events: float = 0
+        i: Py_ssize_t
+        for i in range(size):
+            events += weights[i]
+            cells[1 + classes[i]] += weights[i] * values[i]
+        cells[0] += events
+        return 0
+
+    @cython.cfunc
+    def tally(self, row: Py_ssize_t, sign: float) -> cython.int:
+        totals: Totals
+        for totals in self.watched:
+            if self.cells[row * self.stride] >= totals.threshold:
+                totals.tally(self, row, sign)
+        return 0
+
+    def reweigh(self) -> None:
+        totals: Totals
+        for totals in self.watched:
+            totals.reweigh(self)
+
+    @cython.cfunc
+    def combine(self, cell: p_double, other: cython.p_const_double) -> cython.int:
+        cell[0] += other[0]
+        return 0
+
+    def widen(self, n_classes: Py_ssize_t) -> None:
+        Store.widen(self, n_classes)
+        for totals in self.watched:
+            totals.fit(self)
+
+    def rescale(self, factor: float) -> None:
+        self.cell_array[: self.table.size] *= [1.0] + [factor] * (self.stride - 1)
+        for totals in self.watched:
+            totals.rescale(factor)
+
+    def state(self) -> dict[str, Any]:
+        sums = [[totals.min_count, totals.sum_array.copy()] for totals in self.watched]
+        return {**Store.state(self), "totals": sums}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for min_count, sums in state["totals"][:64]:
+            self.totals(min_count).restore(self, sums)

@@ -1,0 +1,33 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+cdef enum:
+    PADDING = 8  # keys are read 8 bytes at a time, so every buffer of keys ends in spare bytes
+    UNSEEN = -1
+
+cdef struct Feature:
+    uint64_t head  # the key's first 8 bytes, which for most words is all of it
+    Py_ssize_t start
+    uint32_t length
+    uint32_t hash
+    Py_ssize_t row
+    double value
+
+cdef void describe(Feature* feature, const unsigned char* text, Py_ssize_t start, Py_ssize_t length) noexcept
+
+cdef class Event:
+    cdef Feature* features
+    cdef Py_ssize_t size, capacity
+    cdef unsigned char* text
+    cdef Py_ssize_t used, room
+    cdef Py_ssize_t* seen
+    cdef Py_ssize_t seen_mask, serial
+    cdef object feature_array, text_array, seen_array
+
+    cdef int allocate(self)
+    cdef int clear(self)
+    cdef void shorten(self, Py_ssize_t size) noexcept
+    cdef int expect(self, Py_ssize_t more)
+    cdef unsigned char* reserve(self, Py_ssize_t more)
+    cdef int append(self, Py_ssize_t start, double value)
+    cdef int count(self, Py_ssize_t start, Py_ssize_t length)
+    cdef int count_words(self, Py_ssize_t start)

@@ -1,0 +1,191 @@
+"""One event's features as byte-string keys with values, in buffers that are used again."""
+
+import os
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_uchar
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.streamnb.statistics.arrays import address, indices
+from cython.cimports.streamnb.statistics.event import PADDING, UNSEEN, Feature
+
+from streamnb.statistics.arrays import with_room
+
+LONGEST_WORD = cython.declare(Py_ssize_t, 1024)  # bytes; anything longer is encoded data
+LARGEST_KEPT = cython.declare(Py_ssize_t, 1 << 22)  # bytes of buffer kept after a huge event
+
+# Spammers choose the keys, so the hash is secret. It is never stored.
+SEED = cython.declare(uint64_t, int.from_bytes(os.urandom(8)))
+MULTIPLIER = cython.declare(uint64_t, int.from_bytes(os.urandom(8)) | 1)
+GOLDEN_RATIO = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
+
+FIRST_BYTES = cython.declare(uint64_t[9])
+for kept in range(9):
+    memset(cython.address(FIRST_BYTES[kept]), 0xFF, kept)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def load(source: cython.p_const_uchar, length: Py_ssize_t) -> uint64_t:
+    word: uint64_t = 0
+    memcpy(cython.address(word), source, 8)
+    return word & FIRST_BYTES[min(length, 8)]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def mix(state: uint64_t) -> uint64_t:
+    state *= MULTIPLIER
+    return (state ^ (state >> 32)) * GOLDEN_RATIO
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def describe(
+    feature: cython.pointer[Feature],
+    text: cython.p_const_uchar,
+    start: Py_ssize_t,
+    length: Py_ssize_t,
+) -> cython.void:
+    """Fills in everything that follows from the key at text[start : start + length]."""
+    head: uint64_t = load(text + start, length)
+    state: uint64_t = mix(head ^ SEED) + length
+    done: Py_ssize_t = 8
+    while done < length:
+        state = mix(state ^ (state >> 29) ^ load(text + start + done, length - done))
+        done += 8
+    feature.head = head
+    feature.start = start
+    feature.length = cython.cast(uint32_t, length)
+    feature.hash = cython.cast(uint32_t, (state >> 32) + length)
+    feature.row = UNSEEN
+
+
+@cython.final
+@cython.cclass
+class Event:
+    """A reader writes keys into `text` (see `reserve`), then declares them as features."""
+
+    def __init__(self) -> None:
+        self.allocate()
+
+    @cython.cfunc
+    def allocate(self) -> cython.int:
+        self.feature_array = np.zeros((0, cython.sizeof(Feature)), np.uint8)
+        self.text_array = np.zeros(0, np.uint8)
+        self.size: Py_ssize_t = 0
+        self.used: Py_ssize_t = 0
+        self.capacity: Py_ssize_t = 0
+        self.room: Py_ssize_t = 0
+        self.serial: Py_ssize_t = 1
+        self.expect(16)
+        self.reserve(256)
+        return 0
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        if self.room > LARGEST_KEPT or self.capacity > LARGEST_KEPT >> 5:
+            return self.allocate()
+        # `seen` holds serial + index, so moving the serial on empties it.
+        self.serial += self.size
+        self.size = self.used = 0
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def shorten(self, size: Py_ssize_t) -> cython.void:
+        """Keeps the first features only. Nothing more can be counted before `clear`."""
+        self.serial += self.size - size
+        self.size = size
+
+    @cython.cfunc
+    def expect(self, more: Py_ssize_t) -> cython.int:
+        """Makes room for that many more features."""
+        if self.size + more <= self.capacity:
+            return 0
+        feature_array = with_room(self.feature_array, self.size + more)
+        self.seen_array = np.zeros(8 << len(feature_array).bit_length(), np.intp)
+        self.seen = indices(self.seen_array)
+        self.seen_mask = len(self.seen_array) - 1
+        self.feature_array = feature_array
+        self.features = cython.cast(cython.pointer[Feature], address(feature_array))
+        self.capacity = len(feature_array)
+        index: Py_ssize_t
+        for index in range(self.size):
+            slot: Py_ssize_t = self.features[index].hash & self.seen_mask
+            while self.seen[slot]:
+                slot = (slot + 1) & self.seen_mask
+            self.seen[slot] = self.serial + index
+        return 0
+
+    @cython.cfunc
+    def reserve(self, more: Py_ssize_t) -> p_uchar:
+        """Where to write up to that many more bytes. The writer then advances `used`."""
+        if self.used + more + PADDING > self.room:
+            self.text_array = with_room(self.text_array, self.used + more + PADDING)
+            self.text = cython.cast(p_uchar, address(self.text_array))
+            self.room = len(self.text_array)
+        return self.text + self.used
+
+    @cython.cfunc
+    def append(self, start: Py_ssize_t, value: float) -> cython.int:
+        """Adds the key written since `start`, which the caller knows to be new to the event."""
+        self.expect(1)
+        describe(self.features + self.size, self.text, start, self.used - start)
+        self.features[self.size].value = value
+        self.size += 1
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    def count(self, start: Py_ssize_t, length: Py_ssize_t) -> cython.int:
+        """Adds 1 to the key at text[start : start + length]."""
+        if self.size == self.capacity:
+            self.expect(1)
+        new: cython.pointer[Feature] = self.features + self.size
+        describe(new, self.text, start, length)
+        slot: Py_ssize_t = new.hash & self.seen_mask
+        while self.seen[slot] >= self.serial:
+            old: cython.pointer[Feature] = self.features + (self.seen[slot] - self.serial)
+            if (
+                old.head == new.head
+                and old.length == length
+                and (length <= 8 or memcmp(self.text + old.start, self.text + start, length) == 0)
+            ):
+                old.value += 1
+                return 0
+            slot = (slot + 1) & self.seen_mask
+        self.seen[slot] = self.serial + self.size
+        new.value = 1
+        self.size += 1
+        return 0
+
+    @cython.cfunc
+    def count_words(self, start: Py_ssize_t) -> cython.int:
+        """Counts the words written since `start`. Each is followed by one or more zero bytes."""
+        # Word edges are noted without a branch: where a word ends cannot be predicted.
+        edges = cython.declare(Py_ssize_t[514])
+        text: p_uchar = self.text
+        found: Py_ssize_t = 0
+        position: Py_ssize_t
+        edge: Py_ssize_t
+        was_inside: cython.bint = False
+        while start < self.used:
+            stop: Py_ssize_t = min(start + 512, self.used)
+            for position in range(start, stop):
+                inside: cython.bint = text[position] != 0
+                edges[found] = position
+                found += inside ^ was_inside
+                was_inside = inside
+            for edge in range(0, found - 1, 2):
+                if edges[edge + 1] - edges[edge] <= LONGEST_WORD:
+                    self.count(edges[edge], edges[edge + 1] - edges[edge])
+            if was_inside:
+                edges[0] = edges[found - 1]
+            found = was_inside
+            start = stop
+        return 0

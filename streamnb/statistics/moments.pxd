@@ -1,0 +1,17 @@
+from streamnb.statistics.event cimport Event
+from streamnb.statistics.store cimport Store
+
+cdef struct Moment:
+    double weight, mean, m2, m3, m4
+    double mean_error, m2_error  # bounds on what unlearning has left behind by rounding
+
+cdef class Moments(Store):
+    cdef int learn(self, Event event, Py_ssize_t c, double weight, double scale)
+    cdef int unlearn(self, Event event, Py_ssize_t c, double weight)
+    cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
+    cdef int combine(self, double* cell, const double* other)
+    cdef double typical(self, Py_ssize_t row, Py_ssize_t c) noexcept
+    cdef int observe(self, double* cell, double value, double weight)
+    cdef bint fit(self, Py_ssize_t row, double alpha, double* means, double* variances) noexcept
+    cdef Moment overall(self, Py_ssize_t row) noexcept
+    cdef Moment* moment(self, Py_ssize_t row, Py_ssize_t c) noexcept

@@ -1,0 +1,214 @@
+"""Welford's running mean and variance, with the third and fourth moments, by feature and class."""
+
+import cython
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import fabs
+from cython.cimports.libc.string import memset
+from cython.cimports.streamnb.statistics.event import Event, Feature
+from cython.cimports.streamnb.statistics.moments import Moment
+from cython.cimports.streamnb.statistics.store import Store, less
+
+MOMENT_FIELDS = ("weight", "mean", "m2", "m3", "m4", "mean_error", "m2_error")
+ROUNDING = cython.declare(cython.double, 1e-14)  # some tens of steps' worth
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def pool(a: cython.pointer[Moment], b: Moment) -> cython.void:
+    """Adds sample b to sample a, by Pébay's formulas. A negative weight takes a point out."""
+    if a.weight == 0:
+        a[0] = b
+        return
+    weight: float = a.weight + b.weight
+    theirs: float = b.weight / weight
+    ours: float = a.weight / weight
+    gap: float = b.mean - a.mean
+    between: float = gap * gap * a.weight * theirs
+    a.m4 += b.m4 + gap * (
+        gap * between * (ours * ours - ours * theirs + theirs * theirs)
+        + gap * 6 * (ours * ours * b.m2 + theirs * theirs * a.m2)
+        + 4 * (ours * b.m3 - theirs * a.m3)
+    )
+    a.m3 += b.m3 + gap * (between * (ours - theirs) + 3 * (ours * b.m2 - theirs * a.m2))
+    a.m2 += b.m2 + between
+    a.mean += gap * theirs
+    a.weight = weight
+    a.mean_error = a.mean_error * ours + b.mean_error * theirs
+    a.m2_error += b.m2_error
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def withdraw(moment: cython.pointer[Moment], value: float, weight: float) -> cython.void:
+    """Takes a point out. What is left of a variance by rounding alone must not count as one."""
+    left: float = less(moment.weight, weight)
+    if left == 0:
+        memset(moment, 0, cython.sizeof(Moment))
+        return
+    gain: float = moment.weight / left
+    moment.mean_error += ROUNDING * max(fabs(value), fabs(moment.mean))
+    moment.m2_error += gain * (
+        ROUNDING * moment.m2 + 2 * weight * fabs(value - moment.mean) * moment.mean_error
+    )
+    pool(moment, Moment(-weight, value, 0, 0, 0, 0, 0))
+    if not moment.m2 > moment.m2_error:
+        moment.m2 = moment.m3 = moment.m4 = 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def lower_median(values: p_double, size: Py_ssize_t) -> float:
+    """Quickselect; it reorders the values."""
+    middle: Py_ssize_t = (size - 1) // 2
+    low: Py_ssize_t = 0
+    high: Py_ssize_t = size
+    i: Py_ssize_t
+    while high - low > 8:
+        pivot: float = values[middle]
+        below: Py_ssize_t = low
+        for i in range(low, high):
+            values[i], values[below] = values[below], values[i]
+            below += values[below] < pivot
+        equal: Py_ssize_t = below
+        for i in range(below, high):
+            values[i], values[equal] = values[equal], values[i]
+            equal += not values[equal] > pivot
+        if below <= middle < equal:
+            return pivot
+        low, high = (low, below) if middle < below else (equal, high)
+    # Among a few values, selecting by min and max avoids branches that cannot be predicted.
+    least: float = 0
+    first: Py_ssize_t
+    for first in range(low, middle + 1):
+        least = values[first]
+        for i in range(first + 1, high):
+            least, values[i] = min(least, values[i]), max(least, values[i])
+    return least
+
+
+@cython.cclass
+class Moments(Store):
+    def __init__(self, extra_depth: Py_ssize_t = 0) -> None:
+        Store.__init__(self, len(MOMENT_FIELDS) + extra_depth)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def moment(self, row: Py_ssize_t, c: Py_ssize_t) -> cython.pointer[Moment]:
+        return cython.cast(
+            cython.pointer[Moment], self.cells + row * self.stride + 1 + c * self.depth
+        )
+
+    @cython.cfunc
+    def observe(self, cell: p_double, value: float, weight: float) -> cython.int:
+        """Adds a point to a cell, or with a negative weight takes it out."""
+        moment: cython.pointer[Moment] = cython.cast(cython.pointer[Moment], cell)
+        if weight < 0:
+            withdraw(moment, value, -weight)
+        else:
+            pool(moment, Moment(weight, value, 0, 0, 0, 0, 0))
+        return 0
+
+    @cython.cfunc
+    def learn(self, event: Event, c: Py_ssize_t, weight: float, scale: float) -> cython.int:
+        self.admit(event)
+        i: Py_ssize_t
+        for i in range(event.size):
+            row: p_double = self.cells + event.features[i].row * self.stride
+            row[0] += weight
+            self.observe(row + 1 + c * self.depth, event.features[i].value, weight * scale)
+        return 0
+
+    @cython.cfunc
+    def unlearn(self, event: Event, c: Py_ssize_t, weight: float) -> cython.int:
+        i: Py_ssize_t
+        for i in range(event.size):
+            feature: cython.pointer[Feature] = event.features + i
+            if feature.row >= 0 and self.moment(feature.row, c).weight > 0:
+                row: p_double = self.cells + feature.row * self.stride
+                row[0] = less(row[0], min(weight, self.moment(feature.row, c).weight))
+                self.observe(row + 1 + c * self.depth, feature.value, -weight)
+                self.settle(row)
+        return 0
+
+    @cython.cfunc
+    def learn_column(
+        self,
+        row: Py_ssize_t,
+        values: cython.p_const_double,
+        size: Py_ssize_t,
+        classes: cython.p_const_Py_ssize_t,
+        weights: cython.p_const_double,
+    ) -> cython.int:
+        cells: p_double = self.cells + row * self.stride
+        i: Py_ssize_t
+        for i in range(size):
+            cells[0] += weights[i]
+            self.observe(cells + 1 + classes[i] * self.depth, values[i], weights[i])
+        return 0
+
+    @cython.cfunc
+    def combine(self, cell: p_double, other: cython.p_const_double) -> cython.int:
+        theirs: Moment = cython.cast(cython.pointer[Moment], other)[0]
+        pool(cython.cast(cython.pointer[Moment], cell), theirs)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def typical(self, row: Py_ssize_t, c: Py_ssize_t) -> float:
+        return self.moment(row, c).mean if self.moment(row, c).weight else self.overall(row).mean
+
+    def rescale(self, factor: float) -> None:
+        for field in ("weight", "m2", "m3", "m4", "m2_error"):
+            self.rows[:, 1 + MOMENT_FIELDS.index(field) :: self.depth] *= factor
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def overall(self, row: Py_ssize_t) -> Moment:
+        """A feature's moments over all classes."""
+        total: Moment = Moment(0, 0, 0, 0, 0, 0, 0)
+        c: Py_ssize_t
+        for c in range(self.n_classes):
+            if self.moment(row, c).weight > 0:
+                part: Moment = self.moment(row, c)[0]
+                if total.weight and fabs(part.mean - total.mean) <= (
+                    part.mean_error + total.mean_error
+                ):
+                    part.mean = total.mean
+                pool(cython.address(total), part)
+        return total
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def fit(
+        self, row: Py_ssize_t, alpha: float, means: p_double, variances: p_double
+    ) -> cython.bint:
+        """Each class's mean and steadied variance. False if the feature has never varied."""
+        moment: cython.pointer[Moment]
+        varied: Py_ssize_t = 0
+        lacking: cython.bint = False
+        c: Py_ssize_t
+        for c in range(self.n_classes):
+            moment = self.moment(row, c)
+            if not moment.weight > 0:
+                lacking = True
+            elif moment.m2 > 0:
+                variances[varied] = moment.m2 / moment.weight
+                varied += 1
+        total: Moment = Moment(1, 0, 0, 0, 0, 0, 0)
+        if lacking or not varied:
+            total = self.overall(row)
+            if not total.m2 > 0:
+                return False
+        reference: float = lower_median(variances, varied) if varied else total.m2 / total.weight
+        least: float = max(1e-9 * reference, 1e-300)
+        for c in range(self.n_classes):
+            moment = self.moment(row, c)
+            if moment.weight > 0:
+                share: float = 1 / (moment.weight + alpha)
+                means[c] = moment.mean
+                variances[c] = max(moment.m2 * share + alpha * share * reference, least)
+            else:
+                means[c] = total.mean
+                variances[c] = max(total.m2 / total.weight, least)
+        return True

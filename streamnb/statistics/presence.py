@@ -1,0 +1,176 @@
+"""The chance that all features are absent, without visiting the vocabulary.
+
+In a class of N events, a feature present in n is absent with chance (D - n) / (D + alpha), where
+D = N + alpha. So the sum of log(1 - n / D) over all features is needed. The few frequent ones,
+above a cut near N / 12, are summed directly. For the others it is -sum((n / D)**k / k), and the
+sums of n**k are kept up to date whatever alpha is.
+"""
+
+from typing import Any
+
+import cython
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import log, log1p
+from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.counts import Counts, Totals
+from cython.cimports.streamnb.statistics.event import Event
+
+# With N / cut of at least 8, these terms leave an error under 2e-12 for each word in a message.
+TERMS = cython.declare(Py_ssize_t, 12)
+LEAST_RATIO = cython.declare(cython.double, 8)
+USUAL_RATIO = cython.declare(cython.double, 12)
+GREATEST_RATIO = cython.declare(cython.double, 20)
+
+
+@cython.final
+@cython.cclass
+class AbsenceTotals(Totals):
+    """`sums` has the number of active features in its first row. Then comes a row for each
+    class: its cut, and the sums of (n / cut)**k over the features at or below the cut.
+    """
+
+    def __init__(self, counts: Counts, min_count: float, classes: Classes, cuts: Any) -> None:
+        self.classes: Classes = classes
+        self.frequent: list[set[int]] = []
+        self.in_order: list[list[int] | None] = []
+        self.start_cuts = cuts
+        Totals.__init__(self, counts, min_count)
+
+    def fit(self, counts: Counts) -> None:
+        self.resize(1 + counts.n_classes, 1 + TERMS)
+        c: Py_ssize_t
+        for c in range(len(self.frequent), counts.n_classes):
+            self.frequent.append(set())
+            self.in_order.append(None)
+            cuts = self.start_cuts
+            self.series(c)[0] = self.classes.weights[c] / USUAL_RATIO if cuts is None else cuts[c]
+        self.start_cuts = None
+
+    def rescale(self, factor: float) -> None:
+        self.sum_array[1:, 0] *= factor
+
+    def restore(self, counts: Counts, sums: Any) -> None:
+        if sums.shape == self.sum_array.shape:
+            self.__init__(counts, self.min_count, self.classes, sums[1:, 0])  # type: ignore[misc]
+            self.sum_array[1:] = sums[1:]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def series(self, c: Py_ssize_t) -> p_double:
+        return self.sums + (1 + c) * (1 + TERMS)
+
+    @cython.cfunc
+    def recount(self, row: Py_ssize_t, c: Py_ssize_t, old: float, new: float) -> cython.int:
+        """An active feature's count in a class goes from `old` to `new`."""
+        series: p_double = self.series(c)
+        cut: float = series[0]
+        if (old > cut) != (new > cut):
+            members: set[int] = self.frequent[c]
+            if new > cut:
+                members.add(row)
+            else:
+                members.discard(row)
+            self.in_order[c] = None
+        leaving: float = old / cut if 0 < old <= cut else 0
+        entering: float = new / cut if 0 < new <= cut else 0
+        if leaving or entering:
+            out: float = leaving
+            into: float = entering
+            k: Py_ssize_t
+            for k in range(1, 1 + TERMS):
+                series[k] += into - out
+                out *= leaving
+                into *= entering
+        return 0
+
+    @cython.cfunc
+    def tally(self, counts: Counts, row: Py_ssize_t, sign: float) -> cython.int:
+        self.sums[0] += sign
+        c: Py_ssize_t
+        for c in range(counts.n_classes):
+            count: float = counts.cells[row * counts.stride + 1 + c]
+            if count > 0:
+                self.recount(row, c, count if sign < 0 else 0, count if sign > 0 else 0)
+        return 0
+
+    @cython.cfunc
+    def learn(
+        self, counts: Counts, event: Event, c: Py_ssize_t, weight: float, scale: float
+    ) -> cython.int:
+        self.raise_cut(counts, c)
+        i: Py_ssize_t
+        for i in range(event.size):
+            row: Py_ssize_t = event.features[i].row
+            cells: p_double = counts.cells + row * counts.stride
+            if cells[0] + weight >= self.threshold:
+                if cells[0] < self.threshold:
+                    self.tally(counts, row, 1)
+                self.recount(row, c, cells[1 + c], cells[1 + c] + weight * scale)
+        return 0
+
+    @cython.cfunc
+    def raise_cut(self, counts: Counts, c: Py_ssize_t) -> cython.int:
+        series: p_double = self.series(c)
+        if not self.classes.weights[c] > GREATEST_RATIO * series[0]:
+            return 0
+        cut: float = self.classes.weights[c] / USUAL_RATIO
+        power: float = 1
+        k: Py_ssize_t
+        for k in range(1, 1 + TERMS):
+            power *= series[0] / cut
+            series[k] *= power
+        series[0] = cut
+        candidates, self.frequent[c], self.in_order[c] = self.frequent[c], set(), None
+        row: Py_ssize_t
+        for row in sorted(candidates):
+            self.recount(row, c, 0, counts.cells[row * counts.stride + 1 + c])
+        return 0
+
+    @cython.cfunc
+    def reweigh(self, counts: Counts) -> cython.int:
+        c: Py_ssize_t
+        for c in range(counts.n_classes):
+            if self.classes.weights[c] < LEAST_RATIO * self.series(c)[0]:
+                self.__init__(counts, self.min_count, self.classes, None)  # type: ignore[misc]
+            self.raise_cut(counts, c)
+        return 0
+
+    @cython.cfunc
+    def log_all_absent(self, counts: Counts, c: Py_ssize_t, alpha: float) -> float:
+        events: float = self.classes.weights[c]
+        inverse: float = 1 / (events + alpha)
+        series: p_double = self.series(c)
+        rare: float = 0
+        k: Py_ssize_t
+        for k in range(TERMS, 0, -1):
+            rare = (rare - series[k] / k) * (series[0] * inverse)
+        total: float = rare + self.sums[0] * log1p(-alpha / (events + 2 * alpha))
+        if self.in_order[c] is None:  # a fixed order gives the same last bits after a reload
+            self.in_order[c] = sorted(self.frequent[c])
+        rows: list[int] = self.in_order[c]  # type: ignore[assignment]
+        product: float = 1
+        row: Py_ssize_t
+        for row in rows:
+            product *= (
+                max(events - counts.cells[row * counts.stride + 1 + c], 0) + alpha
+            ) * inverse
+            if product < 1e-200:
+                total += log(product)
+                product = 1
+        return total + log(product)
+
+
+@cython.final
+@cython.cclass
+class PresenceCounts(Counts):
+    """In how many events of each class each feature was present."""
+
+    classes: Classes
+
+    def __init__(self, classes: Classes) -> None:
+        Counts.__init__(self)
+        self.classes = classes
+
+    def new_totals(self, min_count: float) -> Totals:
+        return AbsenceTotals(self, min_count, self.classes, None)

@@ -1,0 +1,23 @@
+from streamnb.statistics.event cimport Event, Feature
+from streamnb.statistics.table cimport FeatureTable
+
+cdef double less(double amount, double taken) noexcept
+cdef double threshold_for(double min_count) noexcept
+
+cdef class Store:
+    cdef readonly FeatureTable table
+    cdef double* cells
+    cdef readonly object cell_array
+    cdef Py_ssize_t depth, stride, capacity
+    cdef readonly Py_ssize_t n_classes, n_dead
+
+    cdef void locate(self, Event event) noexcept
+    cdef int admit(self, Event event)
+    cdef int admitted(self, Py_ssize_t first)
+    cdef int learn(self, Event event, Py_ssize_t c, double weight, double scale)
+    cdef int unlearn(self, Event event, Py_ssize_t c, double weight)
+    cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
+    cdef int tally(self, Py_ssize_t row, double sign)
+    cdef int combine(self, double* cell, const double* other)
+    cdef double typical(self, Py_ssize_t row, Py_ssize_t c) noexcept
+    cdef int settle(self, double* row)
