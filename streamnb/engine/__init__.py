@@ -1,0 +1,1 @@
+"""Runs a likelihood: one event or many, the prior, fading, limits and the lock."""

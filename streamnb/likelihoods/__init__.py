@@ -1,0 +1,1 @@
+"""How each variant of Naive Bayes reads an event and scores it against the statistics."""

@@ -1,0 +1,170 @@
+"""What the engine asks of every likelihood."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_const_double, p_double
+from cython.cimports.libc.math import log
+from cython.cimports.streamnb.likelihoods.base import Smoothing
+from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
+from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.event import Event, Feature
+from cython.cimports.streamnb.statistics.keys import decode_key
+from cython.cimports.streamnb.statistics.store import Store, threshold_for
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def log_product(factors: p_const_double, powers: p_const_double, size: Py_ssize_t) -> float:
+    """The sum of power * log(factor). Multiplies while that is safe, as logarithms are slow."""
+    total: float = 0
+    product: float = 1
+    i: Py_ssize_t
+    for i in range(size):
+        power: float = powers[i] if powers else 1
+        longer: float = product * (factors[i] * (factors[i] if power == 2 else 1))
+        if (power - 1) * (power - 2) != 0:
+            total += power * log(factors[i])
+        elif 1e-140 < longer < 1e140:
+            product = longer
+        else:
+            total += log(product) + power * log(factors[i])
+            product = 1
+    return total + log(product)
+
+
+@cython.cclass
+class Likelihood:
+    """An event goes through `parse`, which may refuse it, and `locate`; neither changes the model.
+    Then it can be scored under any number of settings, and learned or unlearned once.
+
+    A subclass supplies `add` and `score`. If its features are independent, it sets `by_column`,
+    and frames are then read a column at a time.
+    """
+
+    def __init__(self, classes: Classes, store: Store) -> None:
+        self.classes: Classes = classes
+        self.store: Store = store
+        self.event: Event = Event()
+        self.workspace: Workspace = Workspace()
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        return self.event.clear()
+
+    @cython.cfunc
+    def parse(self, x: Any) -> cython.int:
+        self.clear()
+        if isinstance(x, dict):
+            for name, value in cython.cast(dict, x).items():
+                self.add(name, value)
+        elif isinstance(x, Mapping):
+            for name, value in x.items():
+                self.add(name, value)
+        else:
+            raise TypeError(f"this model takes a dict of features, not a {type(x).__name__}")
+        return 0
+
+    @cython.cfunc
+    def check(self, x: Any) -> cython.int:
+        """Raises whenever `parse` would."""
+        return self.parse(x)
+
+    @cython.cfunc
+    def add(self, name: Any, value: Any) -> cython.int:
+        """Puts one feature into the event, skips it if it is missing, or refuses it."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def locate(self) -> cython.void:
+        self.store.locate(self.event)
+
+    @cython.cfunc
+    def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        """Adds the log-likelihood of the event's features to each class's score."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        """Adds the part of the log-likelihood that is the same for all events."""
+        return 0
+
+    @cython.cfunc
+    def learn(self, c: Py_ssize_t, weight: float) -> cython.int:
+        return self.store.learn(self.event, c, weight, self.classes.scale)
+
+    @cython.cfunc
+    def unlearn(self, c: Py_ssize_t, weight: float) -> cython.int:
+        return self.store.unlearn(self.event, c, weight)
+
+    @cython.ccall
+    def n_features(self) -> Py_ssize_t:
+        return self.store.table.size - self.store.n_dead
+
+    def parts(self) -> list["Likelihood"]:
+        """The likelihoods that hold the stores."""
+        return [self]
+
+    def shown(self, name: Any) -> Any:
+        """A feature's name as explanations give it."""
+        return name
+
+    def names(self) -> list[Any]:
+        """The names of the event's features."""
+        features: cython.pointer[Feature] = self.event.features
+        return [
+            self.shown(decode_key(self.event.text + features[i].start, features[i].length))
+            for i in range(self.event.size)
+        ]
+
+    @cython.ccall
+    def shares(self, smoothing: Smoothing) -> Any:
+        """What each of the event's features adds to each class's score."""
+        features: cython.pointer[Feature] = self.event.features
+        size: Py_ssize_t = self.event.size
+        shares = np.zeros((size, self.classes.size))
+        out: p_double = doubles(shares)
+        i: Py_ssize_t
+        try:
+            self.event.size = 1
+            for i in range(size):
+                self.event.features = features + i
+                self.score(smoothing, out + i * self.classes.size)
+        finally:
+            self.event.features, self.event.size = features, size
+        return shares
+
+    def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
+        """The active rows in a range, and their shares at the value typical of one class."""
+        events = self.store.rows[start:stop, 0]
+        rows = start + np.flatnonzero(events >= threshold_for(smoothing.min_count))
+        self.event.clear()
+        row: Py_ssize_t
+        for row in rows.tolist():
+            self.event.append(0, self.store.typical(row, c))
+            self.event.features[self.event.size - 1].row = row
+        return rows, self.shares(smoothing)
+
+    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
+        """Adds one feature's scores to out[class, event]."""
+        for event, value in zip(column.places(), column.values.tolist(), strict=True):
+            self.clear()
+            self.add(column.name, value)
+            self.locate()
+            scores = np.zeros(self.classes.size)
+            self.score(smoothing, doubles(scores))
+            out[:, event] += scores
+
+    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
+        """Learns one feature from many events, given the class and weight of each."""
+        places = column.places()
+        for value, c, weight in zip(
+            column.values.tolist(), classes[places].tolist(), weights[places].tolist(), strict=True
+        ):
+            self.clear()
+            self.add(column.name, value)
+            self.locate()
+            self.learn(c, weight)

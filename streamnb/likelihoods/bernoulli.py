@@ -1,0 +1,87 @@
+"""P(present | class) = (events with the word + alpha) / (events + 2 alpha); absence counts too."""
+
+from typing import Any
+
+import cython
+from cython import Py_ssize_t, p_const_double, p_double, p_Py_ssize_t
+from cython.cimports.libc.math import log
+from cython.cimports.streamnb.likelihoods.base import Smoothing, log_product
+from cython.cimports.streamnb.likelihoods.counting import Active, CountLikelihood, stored_alpha
+from cython.cimports.streamnb.likelihoods.numeric import LARGEST, refuse_magnitude
+from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.event import Feature
+from cython.cimports.streamnb.statistics.presence import AbsenceTotals
+from cython.cimports.streamnb.statistics.store import threshold_for
+
+from streamnb.statistics.presence import PresenceCounts
+
+
+@cython.final
+@cython.cclass
+class BernoulliLikelihood(CountLikelihood):
+    """The baseline has every word absent. Each word in the event then adds its log-odds."""
+
+    true_threshold: float
+
+    def __init__(self, classes: Classes, true_threshold: float) -> None:
+        CountLikelihood.__init__(self, classes, PresenceCounts(classes), False)
+        self.true_threshold = true_threshold
+        self.ignores_zero = true_threshold >= 0
+
+    @cython.cfunc
+    def add_text(self, text: str) -> cython.int:
+        CountLikelihood.add_text(self, text)
+        features: cython.pointer[Feature] = self.event.features
+        found: Py_ssize_t = 0
+        i: Py_ssize_t
+        for i in range(self.event.size):
+            present: cython.bint = features[i].value > self.true_threshold
+            features[found] = features[i]
+            features[found].value = 1
+            found += present
+        self.event.shorten(found)
+        return 0
+
+    @cython.cfunc
+    def sift(
+        self,
+        name: Any,
+        values: p_const_double,
+        size: Py_ssize_t,
+        kept: p_double,
+        places: p_Py_ssize_t,
+    ) -> Py_ssize_t:
+        found: Py_ssize_t = 0
+        i: Py_ssize_t
+        for i in range(size):
+            value: float = values[i]
+            if abs(value) > LARGEST:
+                refuse_magnitude(name, value)
+            kept[found], places[found] = 1, i
+            found += value > self.true_threshold
+        return found
+
+    @cython.cfunc
+    def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        totals: AbsenceTotals = self.counts.totals(smoothing.min_count)
+        alpha: float = stored_alpha(smoothing, self.classes.scale)
+        c: Py_ssize_t
+        for c in range(self.classes.size):
+            out[c] += totals.log_all_absent(self.counts, c, alpha)
+        return 0
+
+    @cython.cfunc
+    def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        alpha: float = stored_alpha(smoothing, self.classes.scale)
+        words: Active = self.active(threshold_for(smoothing.min_count))
+        c: Py_ssize_t
+        i: Py_ssize_t
+        for c in range(self.classes.size):
+            events: float = self.classes.weights[c]
+            for i in range(words.size):
+                present: float = min(words.cells[i][c], events)
+                words.factors[i] = (present + alpha) / (events - present + alpha)
+            out[c] += log_product(words.factors, cython.NULL, words.size)
+            if words.unseen:
+                out[c] += words.unseen * log(alpha / (events + alpha))
+        return 0

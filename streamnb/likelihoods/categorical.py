@@ -1,0 +1,113 @@
+"""P(value | class) = (count + alpha) / (the feature's class total + alpha * its values)."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_double, p_Py_ssize_t
+from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
+from cython.cimports.streamnb.likelihoods.counting import stored_alpha
+from cython.cimports.streamnb.likelihoods.numeric import is_missing, refuse_magnitude
+from cython.cimports.streamnb.statistics.arrays import doubles, indices
+from cython.cimports.streamnb.statistics.categories import CategoryCounts
+from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.counts import Totals
+from cython.cimports.streamnb.statistics.event import Feature
+from cython.cimports.streamnb.statistics.keys import append_pair
+
+from streamnb.likelihoods.codes import factorize
+
+
+@cython.final
+@cython.cclass
+class CategoricalLikelihood(Likelihood):
+    counts: CategoryCounts
+
+    def __init__(self, classes: Classes, smooth_unseen: bool) -> None:
+        self.counts = CategoryCounts()
+        Likelihood.__init__(self, classes, self.counts)
+        self.smooth_unseen = smooth_unseen
+        self.by_column = True
+
+    @cython.cfunc
+    def add(self, name: Any, value: Any) -> cython.int:
+        if isinstance(value, float):
+            refuse_magnitude(name, value)
+        return 0 if is_missing(value) else append_pair(self.event, name, value)
+
+    @cython.cfunc
+    def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        totals: Totals = self.counts.totals(smoothing.min_count)
+        alpha: float = stored_alpha(smoothing, self.classes.scale)
+        n_classes: Py_ssize_t = self.classes.size
+        size: Py_ssize_t = self.event.size
+        factors: p_double = self.workspace.take(size * n_classes)
+        found: Py_ssize_t = 0
+        i: Py_ssize_t
+        c: Py_ssize_t
+        for i in range(size):
+            feature: cython.pointer[Feature] = self.event.features + i
+            row: p_double = self.counts.cells + max(feature.row, 0) * self.counts.stride
+            known: cython.bint = feature.row >= 0 and row[0] >= totals.threshold
+            if not (known or self.smooth_unseen):
+                continue
+            group: Py_ssize_t = (
+                self.counts.groups[feature.row]
+                if feature.row >= 0
+                else self.counts.find_group(self.event.text + feature.start, feature.length)
+            )
+            if group < 0 or not totals.sums[group * (1 + n_classes)]:
+                continue
+            sums: p_double = totals.sums + group * (1 + n_classes)
+            for c in range(n_classes):
+                count: float = row[1 + c] if known else 0
+                factors[c * size + found] = (count + alpha) / (sums[1 + c] + alpha * sums[0])
+            found += 1
+        for c in range(n_classes):
+            out[c] += log_product(factors + c * size, cython.NULL, found)
+        return 0
+
+    def read_column(self, column: Any) -> Any:
+        """Makes the column's distinct values the event; gives each value's place in it, or -1."""
+        codes, categories = factorize(column.values)
+        self.clear()
+        places = np.full(len(categories), -1, np.intp)
+        for code, category in enumerate(categories):
+            size: Py_ssize_t = self.event.size
+            self.add(column.name, category)
+            if self.event.size > size:
+                places[code] = size
+        self.locate()
+        return codes if self.event.size == len(categories) else places[codes]
+
+    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
+        place_array = self.read_column(column)
+        share_array = self.shares(smoothing)
+        places: p_Py_ssize_t = indices(place_array)
+        shares: p_double = doubles(share_array)
+        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
+        n_classes: Py_ssize_t = self.classes.size
+        c: Py_ssize_t
+        i: Py_ssize_t
+        for c in range(n_classes):
+            scores: p_double = doubles(out[c])
+            for i in range(len(place_array)):
+                if places[i] >= 0:
+                    scores[rows[i] if rows else i] += shares[places[i] * n_classes + c]
+
+    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
+        place_array = self.read_column(column)
+        self.counts.admit(self.event)
+        places: p_Py_ssize_t = indices(place_array)
+        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
+        class_of: p_Py_ssize_t = indices(classes)
+        weight_of: p_double = doubles(weights)
+        i: Py_ssize_t
+        for i in range(len(place_array)):
+            if places[i] >= 0:
+                event: Py_ssize_t = rows[i] if rows else i
+                row: Py_ssize_t = self.event.features[places[i]].row
+                self.counts.cells[row * self.counts.stride] += weight_of[event]
+                self.counts.cells[row * self.counts.stride + 1 + class_of[event]] += weight_of[
+                    event
+                ]
