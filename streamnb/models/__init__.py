@@ -1,0 +1,1 @@
+"""The river classifiers: one variant of Naive Bayes a file."""

@@ -1,0 +1,78 @@
+"""Plain data and NumPy arrays as MessagePack, with the arrays' bytes kept apart and uncopied."""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.msgpack import Ext
+
+# MessagePack extension types.
+_ARRAY = 1  # [dtype, shape, offset into the array bytes]
+_TUPLE = 2  # the items
+_HUGE_INTEGER = 3  # hexadecimal text
+_RAW_TEXT = 4  # UTF-8 with lone surrogates
+_PAIRS = 5  # a mapping with other keys than ASCII text, as a list of [key, value]
+
+_DTYPES = frozenset({"|u1", "|b1", "<u2", "<u4", "<u8", "<i4", "<i8", "<f4", "<f8"})
+_ALIGNMENT = 8
+
+
+def pack(value: Any) -> tuple[bytes, list[memoryview]]:
+    """The description, and the pieces that make up the array bytes."""
+    pieces: list[memoryview] = []
+    size = 0
+
+    def plain(item: Any) -> Any:
+        nonlocal size
+        if isinstance(item, np.generic):
+            item = item.item()
+        if type(item) is int and not -(2**63) <= item < 2**64:
+            return Ext(_HUGE_INTEGER, hex(item).encode())
+        if type(item) is str and not item.isascii():
+            raw = item.encode("utf-8", "surrogatepass")
+            return item if raw == item.encode("utf-8", "replace") else Ext(_RAW_TEXT, raw)
+        if item is None or type(item) in (str, bytes, bool, int, float):
+            return item
+        if isinstance(item, dict):
+            if all(type(key) is str and key.isascii() for key in item):
+                return {key: plain(part) for key, part in item.items()}
+            return Ext(_PAIRS, msgspec.msgpack.encode(plain([list(pair) for pair in item.items()])))
+        if isinstance(item, list):
+            return [plain(part) for part in item]
+        if isinstance(item, tuple):
+            return Ext(_TUPLE, msgspec.msgpack.encode(plain(list(item))))
+        if isinstance(item, np.ndarray) and item.dtype.newbyteorder("<").str in _DTYPES:
+            array = np.ascontiguousarray(item, item.dtype.newbyteorder("<"))
+            place = msgspec.msgpack.encode([array.dtype.str, item.shape, size])
+            padding = bytes(-array.nbytes % _ALIGNMENT)
+            pieces.extend([array.reshape(-1).view(np.uint8).data, memoryview(padding)])
+            size += array.nbytes + len(padding)
+            return Ext(_ARRAY, place)
+        kinds = "str, bytes, bool, numbers and tuples of those"
+        raise TypeError(f"cannot store a {type(item).__name__}: labels and names may be {kinds}")
+
+    return msgspec.msgpack.encode(plain(value)), pieces
+
+
+def unpack(description: memoryview, array_bytes: memoryview) -> Any:
+    """The value that `pack` was given. Its arrays are read-only views of `array_bytes`."""
+
+    def extension(code: int, data: memoryview) -> Any:
+        if code == _TUPLE:
+            return tuple(decode(data))
+        if code == _PAIRS:
+            return dict(decode(data))
+        if code == _HUGE_INTEGER:
+            return int(bytes(data), 16)
+        if code == _RAW_TEXT:
+            return str(data, "utf-8", "surrogatepass")
+        dtype, shape, offset = msgspec.msgpack.decode(data, type=tuple[str, list[int], int])
+        if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
+            raise ValueError("unknown type of value")
+        return np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
+
+    def decode(data: memoryview) -> Any:
+        return msgspec.msgpack.decode(data, ext_hook=extension)
+
+    return decode(description)

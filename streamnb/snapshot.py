@@ -1,0 +1,130 @@
+"""The model file: versioned, checksummed, and plain data throughout."""
+
+import os
+import struct
+from pathlib import Path
+from typing import Any, NewType
+
+import crc32c
+import msgspec
+
+from streamnb.atomic import replacing
+from streamnb.kinds import create
+from streamnb.models.base import NaiveBayes
+from streamnb.packing import pack, unpack
+from streamnb.tuning.autotune import AutoTune
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"STREAMNB"
+_HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
+_CHECKSUM = struct.Struct("<I")  # CRC-32C of all that comes before
+
+Capture = NewType("Capture", dict[str, Any])
+
+
+class ModelFileError(ValueError):
+    """The bytes are not a whole model that this release can read."""
+
+
+def capture(model: NaiveBayes | AutoTune, extra: Any = None) -> Capture:
+    """A copy of the model's state; the model may go on learning while it is encoded."""
+    tuner = None
+    if isinstance(model, AutoTune):
+        tuner, model = model._grid_state(), model.model
+    if not isinstance(model, NaiveBayes):
+        raise TypeError(f"only streamnb's models can be saved, not a {type(model).__name__}")
+    return Capture(
+        {
+            "kind": model.kind,
+            "tokenizer_version": model.tokenizer_version,
+            **model.__getstate__(),
+            "tuner": tuner,
+            "extra": extra,
+        }
+    )
+
+
+def encode(captured: Capture) -> bytes:
+    return b"".join(_pieces(captured))
+
+
+def decode(data: bytes) -> tuple[Any, Any]:
+    """The model, and the `extra` that it was captured with."""
+    description, array_bytes = _verified(memoryview(data))
+    try:
+        stored = unpack(description, array_bytes)
+        model = create(stored["kind"], **stored["params"])
+        if stored["tokenizer_version"] != model.tokenizer_version:
+            raise ValueError("its words come from another version of the tokenizer")
+        model._restore(stored["learned"])
+        if stored["tuner"] is not None:
+            model = AutoTune._around(model, stored["tuner"])
+        return model, stored["extra"]
+    except (
+        msgspec.DecodeError,
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ModelFileError(f"the model file is malformed: {error}") from error
+
+
+def save(model: NaiveBayes | AutoTune, path: str | os.PathLike[str], extra: Any = None) -> None:
+    """Writes the model to a file, atomically."""
+    pieces = _pieces(capture(model, extra))
+    with replacing(path) as file:
+        file.writelines(pieces)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Reads what `save` wrote. Nothing in the file is ever run as code."""
+    try:
+        with Path(path).open("rb") as file:
+            header = file.read(_HEADER.size)
+            _sizes(header)  # before reading what may be a huge file of another kind
+            return decode(header + file.read())[0]
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from error
+
+
+def _pieces(captured: Capture) -> list[Any]:
+    description, arrays = pack(captured)
+    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(description), sum(map(len, arrays)))
+    pieces: list[Any] = [header, description, bytes(-len(description) % 8), *arrays]
+    checksum = 0
+    for piece in pieces:
+        checksum = crc32c.crc32c(piece, checksum)
+    return [*pieces, _CHECKSUM.pack(checksum)]
+
+
+def _sizes(data: bytes | memoryview) -> tuple[int, int]:
+    if not data:
+        raise ModelFileError("the model file is empty")
+    if not _MAGIC.startswith(bytes(data[: len(_MAGIC)])):
+        raise ModelFileError("this is not a streamnb model file")
+    if len(data) < _HEADER.size:
+        raise ModelFileError("the model file is cut off")
+    _, version, description_size, array_size = _HEADER.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"the model file has format version {version}, which is newer than this release "
+            f"reads ({FORMAT_VERSION}): upgrade streamnb"
+        )
+    return description_size, array_size
+
+
+def _verified(data: memoryview) -> tuple[memoryview, memoryview]:
+    description_size, array_size = _sizes(data)
+    arrays_start = _HEADER.size + description_size + -description_size % 8
+    end = arrays_start + array_size
+    if len(data) < end + _CHECKSUM.size:
+        raise ModelFileError(
+            f"the model file is cut off: it has {len(data)} of {end + _CHECKSUM.size} bytes"
+        )
+    if data[end:] != _CHECKSUM.pack(crc32c.crc32c(data[:end])):
+        raise ModelFileError("the model file is corrupt: its checksum does not match")
+    return data[_HEADER.size :][:description_size], data[arrays_start:end]

@@ -1,0 +1,1 @@
+"""Choosing alpha and min_count from the stream itself."""
