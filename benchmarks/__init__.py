@@ -1,0 +1,1 @@
+"""streamnb beside its peers, in one run: `python -m benchmarks [NAME ...]`."""
