@@ -45,7 +45,7 @@ def learn_events(engine: Engine, xs: list[Any], ys: list[Any], ws: Any, scored: 
                 new_labels.add(ys[i])
             engine.likelihood.check(xs[i])
         engine.classes.check_room(len(new_labels))
-        width: Py_ssize_t = engine.classes.size + len(new_labels)
+        width: Py_ssize_t = engine.n_classes_with(len(new_labels))
         probabilities = np.zeros((len(xs), width * scoring))
         out: p_double = doubles(probabilities)
         for i in range(len(xs)):

@@ -101,6 +101,15 @@ class Engine:
         self.set_prior(self.prior)
         return c
 
+    def drop_class(self, c: int) -> None:
+        self.classes.remove(c)
+        self.set_prior(self.prior)
+        for store in self.stores:
+            store.drop_class(c)
+
+    def n_classes_with(self, n_new_labels: int) -> int:
+        return self.classes.size + n_new_labels
+
     def evict(self) -> None:
         if self.likelihood.n_features() > self.max_features:
             drop_rarest(self.stores, self.max_features, self.fading)
@@ -160,10 +169,7 @@ class Engine:
         self.likelihood.unlearn(c, weight)
         self.classes.record(c, -weight)
         if self.classes.events[c] == 0:
-            self.classes.remove(c)
-            self.set_prior(self.prior)
-            for store in self.stores:
-                store.drop_class(c)
+            self.drop_class(c)
         for store in self.stores:
             store.reweigh()
             store.sweep()

@@ -19,6 +19,7 @@ cdef class Counts(Store):
 
     cdef int learn(self, Event event, Py_ssize_t c, double weight, double scale)
     cdef int unlearn(self, Event event, Py_ssize_t c, double weight)
+    cdef int subtract(self, Event event, Py_ssize_t c, double weight, double scale)
     cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
     cdef int tally(self, Py_ssize_t row, double sign)
     cdef int combine(self, double* cell, const double* other)

@@ -136,6 +136,11 @@ class Counts(Store):
 
     @cython.cfunc
     def unlearn(self, event: Event, c: Py_ssize_t, weight: float) -> cython.int:
+        return self.subtract(event, c, weight, 1)
+
+    @cython.cfunc
+    def subtract(self, event: Event, c: Py_ssize_t, weight: float, scale: float) -> cython.int:
+        """The mirror image of `learn`, for a caller that knows the scale it learned at."""
         largest: float = 0
         i: Py_ssize_t
         for i in range(event.size):
@@ -144,12 +149,12 @@ class Counts(Store):
                 continue
             row: p_double = self.cells + feature.row * self.stride
             self.tally(feature.row, -1)
-            largest = max(largest, min(row[1 + c], weight * feature.value))
+            largest = max(largest, min(row[1 + c], weight * scale * feature.value))
             row[0] = less(row[0], weight)
-            row[1 + c] = less(row[1 + c], weight * feature.value)
+            row[1 + c] = less(row[1 + c], weight * scale * feature.value)
             self.settle(row)
             self.tally(feature.row, 1)
-        if largest > 1e6:  # it has swallowed the last digits of the totals it was part of
+        if largest > 1e6 * scale:  # it has swallowed the last digits of the totals it was in
             self.refresh()
         return 0
 
