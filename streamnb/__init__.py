@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from streamnb.models.multinomial import MultinomialNB
     from streamnb.models.normality import Normality
     from streamnb.snapshot import ModelFileError, load, save
+    from streamnb.spam.filter import SpamFilter
     from streamnb.text.tokenizer import Tokenizer
     from streamnb.tuning.autotune import AutoTune
 
@@ -36,6 +37,7 @@ __all__ = [
     "MultinomialNB",
     "NaiveBayes",
     "Normality",
+    "SpamFilter",
     "Tokenizer",
     "create",
     "load",
@@ -56,6 +58,7 @@ _HOMES = {
     "MultinomialNB": "models.multinomial",
     "NaiveBayes": "models.base",
     "Normality": "models.normality",
+    "SpamFilter": "spam.filter",
     "Tokenizer": "text.tokenizer",
     "load": "snapshot",
     "save": "snapshot",

@@ -1,0 +1,12 @@
+cdef enum:
+    BINS = 96
+
+cdef class Calibration:
+    cdef readonly double slope, intercept
+    cdef double[2][BINS] counts
+    cdef double[2] totals
+    cdef long long n_observed
+
+    cdef void observe(self, double score, Py_ssize_t c, double spam_share) noexcept
+    cdef void forget(self, double score, Py_ssize_t c) noexcept
+    cdef void fit(self, double spam_share) noexcept

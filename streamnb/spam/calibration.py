@@ -1,0 +1,131 @@
+"""Turns scores into honest log-odds, by how the scores of the learned messages turned out."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t
+from cython.cimports.libc.math import exp, floor
+from cython.cimports.streamnb.spam.calibration import BINS
+
+BIN_WIDTH = cython.declare(cython.double, 0.25)
+USUAL_SLOPE = cython.declare(cython.double, 1.8)  # about right on mail, SMS and comments alike
+STIFFNESS = cython.declare(cython.double, 10)  # the pull towards the usual line, in messages
+FEWEST = cython.declare(cython.double, 200)  # scores; a fit to fewer is mostly noise
+MEMORY = cython.declare(cython.double, 8000)  # scores of one class, before they are halved
+REFIT_EVERY = cython.declare(cython.longlong, 32)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def bin_of(score: float) -> Py_ssize_t:
+    return cython.cast(Py_ssize_t, min(max(floor(score / BIN_WIDTH) + BINS // 2, 0), BINS - 1))
+
+
+@cython.final
+@cython.cclass
+class Calibration:
+    """Platt scaling, fitted to a histogram for each class of the scores from before learning.
+
+    Histograms can be merged and corrected. They also let the classes be weighed by their share
+    of all messages, so that a long run of one label does not drag the line along.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.counts = np.zeros((2, BINS)).tolist()
+        self.totals = [0.0, 0.0]
+        self.slope: float = USUAL_SLOPE
+        self.intercept: float = 0
+        self.n_observed: cython.longlong = 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def observe(self, score: float, c: Py_ssize_t, spam_share: float) -> cython.void:
+        i: Py_ssize_t
+        if self.totals[c] >= MEMORY:
+            self.totals[c] /= 2
+            for i in range(BINS):
+                self.counts[c][i] /= 2
+        self.counts[c][bin_of(score)] += 1
+        self.totals[c] += 1
+        self.n_observed += 1
+        if self.n_observed % REFIT_EVERY == 0:
+            self.fit(spam_share)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def forget(self, score: float, c: Py_ssize_t) -> cython.void:
+        """Takes out the nearest score, as the message's own may have moved since it was learned."""
+        left: float = 1
+        step: Py_ssize_t
+        for step in range(1, 2 * BINS):
+            i: Py_ssize_t = bin_of(score) + (step // 2 if step % 2 else -(step // 2))
+            if 0 <= i < BINS and left > 0:
+                taken: float = min(left, self.counts[c][i])
+                self.counts[c][i] -= taken
+                left -= taken
+        if left < 1:
+            self.totals[c] = max(self.totals[c] - (1 - left), 0)
+            self.n_observed -= 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def fit(self, spam_share: float) -> cython.void:
+        """Newton's method on the log loss, from the usual line."""
+        self.slope, self.intercept = USUAL_SLOPE, 0
+        if not 0 < spam_share < 1:
+            return
+        # The largest sample in which the classes have their true shares.
+        size: float = min(self.totals[0] / (1 - spam_share), self.totals[1] / spam_share)
+        if size < FEWEST:
+            return
+        ham_weight: float = size * (1 - spam_share) / self.totals[0]
+        spam_weight: float = size * spam_share / self.totals[1]
+        i: Py_ssize_t
+        for _ in range(20):
+            by_slope: float = STIFFNESS * (USUAL_SLOPE - self.slope)
+            by_intercept: float = -STIFFNESS * self.intercept
+            xx: float = STIFFNESS
+            x1: float = 0
+            ones: float = STIFFNESS
+            for i in range(BINS):
+                spam: float = self.counts[1][i] * spam_weight
+                both: float = self.counts[0][i] * ham_weight + spam
+                x: float = (i - BINS // 2 + 0.5) * BIN_WIDTH
+                p: float = 1 / (1 + exp(-self.slope * x - self.intercept))
+                by_slope += (spam - both * p) * x
+                by_intercept += spam - both * p
+                curvature: float = both * p * (1 - p)
+                xx, x1, ones = xx + curvature * x * x, x1 + curvature * x, ones + curvature
+            slope_step: float = (ones * by_slope - x1 * by_intercept) / (xx * ones - x1 * x1)
+            intercept_step: float = (by_intercept - x1 * slope_step) / ones
+            # Short steps cannot overshoot far, and the slope stays positive: ranks are kept.
+            self.slope = min(max(self.slope + slope_step, self.slope / 1.5, 0.05), self.slope * 1.5)
+            self.intercept += min(max(intercept_step, -0.5), 0.5)
+            if abs(slope_step) + abs(intercept_step) < 0.02:
+                return
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "counts": np.array(self.counts),
+            "totals": self.totals,
+            "n_observed": self.n_observed,
+            "line": [self.slope, self.intercept],
+        }
+
+    def absorb(self, state: dict[str, Any], spam_share: float) -> None:
+        counts, totals = np.add(self.counts, state["counts"]), np.add(self.totals, state["totals"])
+        if not (np.isfinite(counts).all() and np.allclose(counts.sum(axis=1), totals, atol=1e-3)):
+            raise ValueError("the calibration's counts do not add up")
+        self.counts, self.totals = counts.tolist(), totals.tolist()
+        self.n_observed += state["n_observed"]
+        self.fit(spam_share)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Takes over the saved line, which is from the last fit and not from the last message."""
+        if not np.isfinite(state["line"]).all():
+            raise ValueError("the calibration is not finite")
+        self.slope, self.intercept = state["line"]

@@ -1,0 +1,167 @@
+"""The spam filter as a river classifier."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+from river.base import tags
+
+from streamnb.engine.core import Engine
+from streamnb.engine.prior import Prior
+from streamnb.models import inputs
+from streamnb.models import parameters as rules
+from streamnb.models.base import NaiveBayes
+from streamnb.models.explanation import Explanation
+from streamnb.spam.engine import SpamEngine
+from streamnb.spam.labels import read_label
+from streamnb.spam.likelihood import SpamLikelihood, Submission
+from streamnb.statistics.classes import Classes
+from streamnb.text import TOKENIZER_VERSION
+
+Verdict = Literal["spam", "ham", "unsure"]
+
+# Raise this whenever the same message would give other tokens.
+_READER_VERSION = 1
+
+
+def _prior_rule(name: str, value: Any) -> Prior:
+    prior = rules.prior_rule(name, value)
+    return prior if isinstance(prior, str) else {read_label(y): p for y, p in prior.items()}
+
+
+class SpamFilter(NaiveBayes):
+    """Takes a `str` (plain text), `bytes` or an `email.message.Message` (an e-mail), or a dict
+    whose keys are ready-made tokens. Gives a calibrated probability and a verdict.
+
+    >>> spam_filter = SpamFilter()
+    >>> spam_filter.learn_one("WIN a cash prize now", "spam")
+    >>> spam_filter.learn_one(b"Subject: Lunch\\n\\nAre you free at noon?", "ham")
+    >>> spam_filter.predict_one("Claim your prize")
+    'spam'
+    >>> spam_filter.verdict_one("Claim your prize")  # it has seen too little to say so
+    'unsure'
+    """
+
+    kind = "spam"
+    tokenizer_version = 1000 * _READER_VERSION + TOKENIZER_VERSION
+
+    prior = rules.Live(_prior_rule)
+    # The ranges only touch, so the two can be changed in any order.
+    spam_threshold = rules.Live(rules.number(0.5, 1))
+    ham_threshold = rules.Live(rules.number(0, 0.5))
+
+    def __init__(
+        self,
+        alpha: float = 0.05,
+        *,
+        spam_threshold: float = 0.95,
+        ham_threshold: float = 0.2,
+        min_count: float = 0,
+        prior: Prior = "learned",
+        half_life: float | None = None,
+        max_features: int | None = 1_000_000,
+    ) -> None:
+        super().__init__(alpha, min_count, prior, half_life, max_features)
+        self.mutate({"spam_threshold": spam_threshold, "ham_threshold": ham_threshold})
+
+    def _likelihood(self, classes: Classes) -> SpamLikelihood:
+        return SpamLikelihood(classes)
+
+    def _new_engine(self) -> Engine:
+        likelihood = self._likelihood(Classes(self.half_life))
+        return SpamEngine(likelihood, self.max_features, self.half_life is not None)
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Any = None) -> None:
+        """Learns a message. Under an `id` that it already has, the same label does nothing and
+        the other label replaces the first.
+        """
+        self._engine.learn_one(x if id is None else Submission(x, id), read_label(y), w)
+
+    def unlearn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Any = None) -> None:
+        """Takes back a message. Give its `id`, if it had one, so that it can be reported anew."""
+        super().unlearn_one(Submission(x, id), read_label(y), w)
+
+    def score_one(self, x: Any) -> float:
+        """The log-odds of spam, which still rank messages whose probabilities round to 0 or 1."""
+        scores = self._engine.scores_one(x, False)
+        return scores["spam"] - scores["ham"] if scores else 0.0
+
+    def verdict_one(self, x: Any) -> Verdict:
+        """Unsure between the thresholds, and until ten messages of each class are learned."""
+        submission = Submission(x)
+        chance = self._engine.scores_one(submission, True).get("spam", 0.5)
+        return self._verdicts([submission], [chance])[0]
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, ids: Iterable[Any] | None = None) -> None:
+        super().learn_many(X if ids is None else _submissions(X, ids), _labels(y), w)
+
+    def score_then_learn(
+        self, xs: Iterable[Any], ys: Iterable[Any], ws: Any = None, ids: Iterable[Any] | None = None
+    ) -> np.ndarray:
+        """Scores each message, then learns it. The columns are ham and spam."""
+        return super().score_then_learn(
+            xs if ids is None else _submissions(xs, ids), _labels(ys), ws
+        )
+
+    def score_then_learn_verdicts(
+        self, xs: Iterable[Any], ys: Iterable[Any], ws: Any = None, ids: Iterable[Any] | None = None
+    ) -> tuple[np.ndarray, list[Verdict]]:
+        """`score_then_learn`, with the verdict on each message from before it was learned."""
+        submissions = _submissions(xs, ids)
+        return self._with_verdicts(submissions, self.score_then_learn(submissions, ys, ws))
+
+    def score_many_verdicts(self, xs: Any) -> tuple[np.ndarray, list[Verdict]]:
+        """`score_many`, with the verdict on each message."""
+        submissions = _submissions(xs, None)
+        return self._with_verdicts(submissions, self.score_many(submissions))
+
+    def _with_verdicts(
+        self, submissions: list[Submission], probabilities: np.ndarray
+    ) -> tuple[np.ndarray, list[Verdict]]:
+        chances = probabilities[:, 1].tolist() if probabilities.size else [0.5] * len(submissions)
+        return probabilities, self._verdicts(submissions, chances)
+
+    def _verdicts(self, submissions: list[Submission], chances: list[float]) -> list[Verdict]:
+        high, low = self.spam_threshold, self.ham_threshold
+        return [
+            "unsure"
+            if low <= chance <= high or not submission.judged
+            else "spam"
+            if chance > high
+            else "ham"
+            for submission, chance in zip(submissions, chances, strict=True)
+        ]
+
+    def explain_one(self, x: Any, label: Any = None) -> Explanation | None:
+        """Each token's share of the log-odds. Tokens that have no say are left out."""
+        found = super().explain_one(x, None if label is None else read_label(label))
+        if found is None:
+            return None
+        shares = {token: share for token, share in found.features.items() if share}
+        return dataclasses.replace(found, features=shares)
+
+    def top_features(self, label: Any, n: int = 10) -> list[tuple[Any, float]]:
+        """The tokens that speak most for a class, each with its vote."""
+        return super().top_features(read_label(label), n)
+
+    @property
+    def _multiclass(self) -> bool:
+        return False
+
+    def _more_tags(self) -> set[str]:
+        return {tags.POSITIVE_INPUT}
+
+
+def _labels(ys: Any) -> list[str]:
+    return [read_label(y) for y in inputs.labels(ys)]
+
+
+def _submissions(xs: Any, ids: Iterable[Any] | None) -> list[Submission]:
+    messages = inputs.events(xs)
+    if ids is None:
+        return list(map(Submission, messages))
+    report_ids = inputs.labels(ids)
+    if len(report_ids) != len(messages):
+        raise ValueError(f"there are {len(messages)} messages but {len(report_ids)} ids")
+    return list(map(Submission, messages, report_ids))

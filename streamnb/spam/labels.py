@@ -1,0 +1,23 @@
+"""The two classes, and the ways people write them."""
+
+from typing import Any
+
+CLASSES = ("ham", "spam")
+
+# True, 1.0 and NumPy's kinds of them are the same key as 1.
+_SPELLINGS: dict[Any, str] = {
+    **dict.fromkeys(("spam", "1", "true", 1), "spam"),
+    **dict.fromkeys(("ham", "0", "false", 0), "ham"),
+}
+
+
+def read_label(y: Any) -> str:
+    """Gives "spam" or "ham", and raises ValueError for a label that means neither.
+
+    >>> read_label(" Spam"), read_label(True), read_label("0")
+    ('spam', 'spam', 'ham')
+    """
+    try:
+        return _SPELLINGS.get(y) or _SPELLINGS[y.strip().lower()]
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError("the label must be spam (or 1, true) or ham (or 0, false)") from None

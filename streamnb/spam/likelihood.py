@@ -1,0 +1,210 @@
+"""Multinomial Naive Bayes over a message's set of tokens, with the sum tempered by its length."""
+
+from email.message import Message
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import NAN, fabs, log, pow, sqrt
+from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
+from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
+from cython.cimports.streamnb.spam.calibration import Calibration
+from cython.cimports.streamnb.spam.tokens import add_field, add_text
+from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.counts import Counts, Totals
+from cython.cimports.streamnb.statistics.store import threshold_for
+
+from streamnb.spam.mail import Mail
+from streamnb.spam.reports import id_bytes
+from streamnb.spam.tokens import readable
+
+# The tokens of one message are far from independent: n of them say little more than a few.
+TEMPERING = cython.declare(cython.double, 0.85)
+# A passage of this many tokens, about 25 words, may stand for the whole text, less a handicap.
+# The handicap is too much for a stray line in good mail, but not for a pitch inside padding.
+PASSAGE = cython.declare(Py_ssize_t, 64)
+HANDICAP = cython.declare(cython.double, 5)
+ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any verdict
+REST = "<the rest of the text>"
+
+MESSAGE_TYPES = (str, bytes, bytearray, memoryview, Message)
+
+
+@cython.final
+@cython.cclass
+class Submission:
+    """A message with what must pass through the engine's loops beside it: its report id on the
+    way in, and on the way out whether the filter had seen enough to judge it."""
+
+    def __init__(self, message: Any, report_id: Any = None) -> None:
+        self.message: Any = message
+        self.report_id: bytes | None = None if report_id is None else id_bytes(report_id)
+        self.judged: bool = False
+
+
+@cython.final
+@cython.cclass
+class SpamLikelihood(CountLikelihood):
+    """The event holds the tokens of the header fields, then from `text_start` those of the text,
+    in order of first appearance. Class 0 is ham and class 1 is spam.
+    """
+
+    def __init__(self, classes: Classes) -> None:
+        CountLikelihood.__init__(self, classes, Counts(), False)
+        self.by_column = False
+        self.calibration: Calibration = Calibration()
+        self.last_smoothing: Smoothing = Smoothing(NAN, 0)  # under which `last_score` holds
+
+    @cython.cfunc
+    def parse(self, x: Any) -> cython.int:
+        self.report_id: bytes | None = None
+        if isinstance(x, Submission):
+            submission: Submission = x
+            x, self.report_id = submission.message, submission.report_id
+            submission.judged = self.has_seen(ENOUGH)
+        # Most messages come twice in a row: to be scored, then to be learned.
+        if x is self.source and x is not None:
+            return 0
+        self.source: Any = None
+        self.event.clear()
+        self.text_start: Py_ssize_t = 0
+        if isinstance(x, str):
+            add_text(self.event, str.__str__(x))
+        elif isinstance(x, (bytes, bytearray, memoryview)):
+            self.add_mail(bytes(x))
+        elif isinstance(x, Message):
+            self.add_mail(x)
+        elif hasattr(x, "items"):
+            Likelihood.parse(self, x)
+            self.text_start = self.event.size
+        else:
+            raise TypeError(
+                "the spam filter takes a str (plain text), bytes or an email.message.Message "
+                f"(an e-mail), or a dict of tokens, not a {type(x).__name__}"
+            )
+        i: Py_ssize_t
+        for i in range(self.event.size):
+            self.event.features[i].value = 1
+        if isinstance(x, (str, bytes)) and len(x) < 1 << 20:
+            self.source = x
+        return 0
+
+    @cython.cfunc
+    def check(self, x: Any) -> cython.int:
+        message = x.message if isinstance(x, Submission) else x
+        return 0 if isinstance(message, MESSAGE_TYPES) else self.parse(message)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def has_seen(self, least: float) -> cython.bint:
+        """Whether both classes have been seen, at least that often."""
+        rarer: float = (
+            min(self.classes.events[0], self.classes.events[1]) if self.classes.size else 0
+        )
+        return rarer >= threshold_for(least)
+
+    @cython.cfunc
+    def add_mail(self, message: Any) -> cython.int:
+        mail = Mail(message)
+        for name, values in mail.fields.items():
+            prefix: bytes = name.encode() + b":"
+            for value in values:
+                add_field(self.event, prefix, value)
+        self.text_start = self.event.size
+        return add_text(self.event, "\n".join(mail.texts))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def locate(self) -> cython.void:
+        self.store.locate(self.event)
+        self.last_smoothing.alpha = NAN
+
+    @cython.cfunc
+    def cast_votes(self, smoothing: Smoothing) -> cython.int:
+        """Each token's log-ratio to the power 1.5, so that a few telling ones outvote the many."""
+        self.votes: p_double = self.workspace.take(self.event.size)
+        totals: Totals = self.counts.totals(smoothing.min_count)
+        alpha: float = stored_alpha(smoothing, self.classes.scale)
+        ratio: float = 0
+        if self.has_seen(0):
+            spread: float = alpha * max(totals.sums[0], 1)
+            ratio = (totals.sums[1] + spread) / (totals.sums[2] + spread)
+        i: Py_ssize_t
+        for i in range(self.event.size):
+            row: Py_ssize_t = self.event.features[i].row
+            cells: p_double = self.counts.cells + max(row, 0) * self.counts.stride
+            self.votes[i] = 0
+            if ratio and row >= 0 and cells[0] >= totals.threshold:
+                odds: float = log((cells[2] + alpha) / (cells[1] + alpha) * ratio)
+                self.votes[i] = odds * sqrt(fabs(odds))
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def raw_score(self, smoothing: Smoothing) -> float:
+        """The score before calibration: of the whole message, or of its fields and one passage."""
+        if (
+            smoothing.alpha == self.last_smoothing.alpha
+            and smoothing.min_count == self.last_smoothing.min_count
+        ):
+            return self.last_score
+        self.cast_votes(smoothing)
+        votes: p_double = self.votes
+        size: Py_ssize_t = self.event.size
+        first_stop: Py_ssize_t = min(self.text_start + PASSAGE, size)
+        total: float = 0
+        i: Py_ssize_t
+        for i in range(first_stop):
+            total += votes[i]
+        passage: float = total
+        best: float = total
+        best_stop: Py_ssize_t = first_stop
+        for i in range(first_stop, size):
+            total += votes[i]
+            passage += votes[i] - votes[i - PASSAGE]
+            if passage > best:
+                best, best_stop = passage, i + 1
+        self.passage_start, self.passage_stop, self.handicap = self.text_start, size, 0
+        self.divisor: float = pow(size + 1, TEMPERING)
+        self.last_score: float = total / self.divisor
+        if first_stop < size:
+            divisor: float = pow(first_stop + 1, TEMPERING)
+            if best / divisor - HANDICAP > self.last_score:
+                self.passage_start, self.passage_stop = best_stop - PASSAGE, best_stop
+                self.handicap, self.divisor = HANDICAP, divisor
+                self.last_score = best / divisor - HANDICAP
+        self.last_smoothing = smoothing
+        return self.last_score
+
+    @cython.cfunc
+    def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        if self.classes.size:
+            out[1] += self.calibration.slope * self.raw_score(smoothing)
+        return 0
+
+    def shown(self, name: Any) -> Any:
+        return readable(name) if isinstance(name, str) else name
+
+    def names(self) -> list[Any]:
+        return [*Likelihood.names(self), REST]
+
+    @cython.ccall
+    def shares(self, smoothing: Smoothing) -> Any:
+        self.last_smoothing.alpha = NAN
+        self.raw_score(smoothing)
+        shares = np.zeros((self.event.size + 1, 2))
+        out: p_double = doubles(shares)
+        i: Py_ssize_t
+        for i in range(self.event.size):
+            if i < self.text_start or self.passage_start <= i < self.passage_stop:
+                out[2 * i + 1] = self.votes[i] / self.divisor
+        out[2 * self.event.size + 1] = -self.handicap
+        return shares[:, : self.classes.size] * self.calibration.slope
+
+    def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
+        """Each token's vote before tempering, as it is in no message."""
+        self.source, self.text_start = None, stop - start
+        rows, shares = Likelihood.survey(self, smoothing, c, start, stop)
+        return rows, shares[: len(rows)] * self.divisor

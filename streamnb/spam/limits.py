@@ -1,0 +1,18 @@
+"""How much of a message is read. Padding goes in front or behind, so both ends always are."""
+
+from typing import Any, TypeVar
+
+LONGEST_MAIL = 1 << 24  # bytes
+LONGEST_TEXT = 1 << 19  # characters, of text or of HTML
+MOST_PARTS = 200
+MOST_TOKENS = 20_000  # different ones; past that, only the text's tail is still read
+TAIL = 8_000  # characters
+
+Cuttable = TypeVar("Cuttable", str, bytes, list[Any])
+
+
+def both_ends(whole: Cuttable, limit: int) -> Cuttable:
+    """Leaves out the middle of what is longer than the limit."""
+    if len(whole) <= limit:
+        return whole
+    return whole[: limit // 2] + whole[len(whole) - limit // 2 :]

@@ -1,0 +1,10 @@
+from streamnb.statistics.event cimport Event
+
+cdef struct Span:
+    Py_ssize_t start, stem_end, end  # stem_end is 0 if the word has no stem
+
+cdef struct Cursor:
+    Py_ssize_t position, n_written  # in characters
+
+cdef int add_text(Event event, str text)
+cdef int add_field(Event event, bytes prefix, str value)
