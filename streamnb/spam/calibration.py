@@ -8,9 +8,13 @@ from cython import Py_ssize_t
 from cython.cimports.libc.math import exp, floor
 from cython.cimports.streamnb.spam.calibration import BINS
 
-BIN_WIDTH = cython.declare(cython.double, 0.25)
-USUAL_SLOPE = cython.declare(cython.double, 1.8)  # about right on mail, SMS and comments alike
-STIFFNESS = cython.declare(cython.double, 10)  # the pull towards the usual line, in messages
+BIN_WIDTH = cython.declare(cython.double, 0.1)
+USUAL_SLOPE = cython.declare(cython.double, 4)  # on the careful side for mail, SMS and comments
+# Where only the filter's mistakes are reported, every score looks wrong. They still mean something.
+LEAST_SLOPE = cython.declare(cython.double, 1.5)
+# The pull towards the usual line: one over the variance expected of each.
+SLOPE_PULL = cython.declare(cython.double, 0.5)
+INTERCEPT_PULL = cython.declare(cython.double, 4)
 FEWEST = cython.declare(cython.double, 200)  # scores; a fit to fewer is mostly noise
 MEMORY = cython.declare(cython.double, 8000)  # scores of one class, before they are halved
 REFIT_EVERY = cython.declare(cython.longlong, 32)
@@ -86,11 +90,11 @@ class Calibration:
         spam_weight: float = size * spam_share / self.totals[1]
         i: Py_ssize_t
         for _ in range(20):
-            by_slope: float = STIFFNESS * (USUAL_SLOPE - self.slope)
-            by_intercept: float = -STIFFNESS * self.intercept
-            xx: float = STIFFNESS
+            by_slope: float = SLOPE_PULL * (USUAL_SLOPE - self.slope)
+            by_intercept: float = -INTERCEPT_PULL * self.intercept
+            xx: float = SLOPE_PULL
             x1: float = 0
-            ones: float = STIFFNESS
+            ones: float = INTERCEPT_PULL
             for i in range(BINS):
                 spam: float = self.counts[1][i] * spam_weight
                 both: float = self.counts[0][i] * ham_weight + spam
@@ -101,11 +105,12 @@ class Calibration:
                 curvature: float = both * p * (1 - p)
                 xx, x1, ones = xx + curvature * x * x, x1 + curvature * x, ones + curvature
             slope_step: float = (ones * by_slope - x1 * by_intercept) / (xx * ones - x1 * x1)
-            intercept_step: float = (by_intercept - x1 * slope_step) / ones
-            # Short steps cannot overshoot far, and the slope stays positive: ranks are kept.
-            self.slope = min(max(self.slope + slope_step, self.slope / 1.5, 0.05), self.slope * 1.5)
-            self.intercept += min(max(intercept_step, -0.5), 0.5)
-            if abs(slope_step) + abs(intercept_step) < 0.02:
+            # Short steps cannot overshoot far.
+            slope_step = min(max(slope_step, -1, LEAST_SLOPE - self.slope), 2)
+            intercept_step: float = min(max((by_intercept - x1 * slope_step) / ones, -0.5), 0.5)
+            self.slope += slope_step
+            self.intercept += intercept_step
+            if abs(slope_step) + abs(intercept_step) < 0.05:
                 return
 
     def state(self) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def study(code: cython.int) -> cython.int:
         _replacements[code] = ""
     found: cython.int = kind
     if code > 127:
-        found |= FOLDS * (kind == MARK or fold(character) != character)
+        found |= FOLDS * (kind == MARK or (kind != SPACE and fold(character) != character))
         found |= REPLACED * (code in _replacements)
         found |= FOREIGN * (code in lookalikes.FOREIGN) | TWIN * (code in lookalikes.TWINS)
     TRAITS[code] = found

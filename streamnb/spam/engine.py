@@ -99,7 +99,7 @@ class SpamEngine(Engine):
     @cython.cfunc
     def correct(self, c: Py_ssize_t, weight: float, old_weight: float, age: float) -> cython.int:
         """Moves the event just read to class `c`, faded as far as it had faded in the other."""
-        scale: float = self.classes.scale * pow(self.classes.growth, -age)
+        scale: float = self.classes.scale * pow(self.classes.growth, -max(age, 0))
         self.reader.counts.subtract(self.reader.event, 1 - c, old_weight, scale)
         self.classes.events[1 - c] = less(self.classes.events[1 - c], old_weight)
         self.classes.weights[1 - c] = less(self.classes.weights[1 - c], old_weight * scale)

@@ -1,12 +1,13 @@
-"""Multinomial Naive Bayes over a message's set of tokens, with the sum tempered by its length."""
+"""Multinomial Naive Bayes over a message's set of tokens, with a mean in place of the sum."""
 
+from collections.abc import Mapping
 from email.message import Message
 from typing import Any
 
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import NAN, fabs, log, pow, sqrt
+from cython.cimports.libc.math import NAN, fabs, log, sqrt
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
 from cython.cimports.streamnb.spam.calibration import Calibration
@@ -20,16 +21,17 @@ from streamnb.spam.mail import Mail
 from streamnb.spam.reports import id_bytes
 from streamnb.spam.tokens import readable
 
-# The tokens of one message are far from independent: n of them say little more than a few.
-TEMPERING = cython.declare(cython.double, 0.85)
+# The tokens of one message are far from independent, so their votes are averaged, not added.
+# These many abstain in every message, which keeps a short one from being sure of itself.
+ABSTENTIONS = cython.declare(cython.double, 10)
 # A passage of this many tokens, about 25 words, may stand for the whole text, less a handicap.
 # The handicap is too much for a stray line in good mail, but not for a pitch inside padding.
 PASSAGE = cython.declare(Py_ssize_t, 64)
-HANDICAP = cython.declare(cython.double, 5)
+HANDICAP = cython.declare(cython.double, 2.3)
 ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any verdict
 REST = "<the rest of the text>"
 
-MESSAGE_TYPES = (str, bytes, bytearray, memoryview, Message)
+MESSAGE_TYPES = (str, bytes, bytearray, Message)
 
 
 @cython.final
@@ -72,11 +74,11 @@ class SpamLikelihood(CountLikelihood):
         self.text_start: Py_ssize_t = 0
         if isinstance(x, str):
             add_text(self.event, str.__str__(x))
-        elif isinstance(x, (bytes, bytearray, memoryview)):
+        elif isinstance(x, (bytes, bytearray)):
             self.add_mail(bytes(x))
         elif isinstance(x, Message):
             self.add_mail(x)
-        elif hasattr(x, "items"):
+        elif isinstance(x, Mapping):
             Likelihood.parse(self, x)
             self.text_start = self.event.size
         else:
@@ -109,9 +111,8 @@ class SpamLikelihood(CountLikelihood):
     def add_mail(self, message: Any) -> cython.int:
         mail = Mail(message)
         for name, values in mail.fields.items():
-            prefix: bytes = name.encode() + b":"
             for value in values:
-                add_field(self.event, prefix, value)
+                add_field(self.event, name, value)
         self.text_start = self.event.size
         return add_text(self.event, "\n".join(mail.texts))
 
@@ -167,10 +168,10 @@ class SpamLikelihood(CountLikelihood):
             if passage > best:
                 best, best_stop = passage, i + 1
         self.passage_start, self.passage_stop, self.handicap = self.text_start, size, 0
-        self.divisor: float = pow(size + 1, TEMPERING)
+        self.divisor: float = size + ABSTENTIONS
         self.last_score: float = total / self.divisor
         if first_stop < size:
-            divisor: float = pow(first_stop + 1, TEMPERING)
+            divisor: float = first_stop + ABSTENTIONS
             if best / divisor - HANDICAP > self.last_score:
                 self.passage_start, self.passage_stop = best_stop - PASSAGE, best_stop
                 self.handicap, self.divisor = HANDICAP, divisor
@@ -204,7 +205,7 @@ class SpamLikelihood(CountLikelihood):
         return shares[:, : self.classes.size] * self.calibration.slope
 
     def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
-        """Each token's vote before tempering, as it is in no message."""
+        """Each token's whole vote, as there is no message to average over."""
         self.source, self.text_start = None, stop - start
         rows, shares = Likelihood.survey(self, smoothing, c, start, stop)
         return rows, shares[: len(rows)] * self.divisor

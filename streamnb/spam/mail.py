@@ -13,11 +13,11 @@ from streamnb.spam.markup import read_html
 
 # Who sent it, to whom, with what and by which way. The rest repeats these, or comes from mailing
 # lists (which carry spam too) and from other filters.
-_ADDRESSES = ("from", "to", "cc", "reply-to", "return-path")
-FIELDS = frozenset(
-    (*_ADDRESSES, "subject", "message-id", "content-type", "x-mailer", "user-agent", "received")
-)
-MOST_VALUES = 4  # of one field: the last ones, which for Received are the nearest to the sender
+_ADDRESSES = ("from", "to", "cc", "reply-to")
+HEADERS = (*_ADDRESSES, "subject", "message-id", "content-type", "x-mailer", "user-agent", "received")
+_WANTED = frozenset(HEADERS)
+MOST_VALUES = 2  # of one header: the last, which for Received are the nearest to the sender
+MOST_LISTED = 16  # link hosts, and kinds of attachment
 MOST_ENCLOSED = 3  # forwarded messages, side by side or one inside the other
 
 # What other filters put in a subject: "[SPAM]", "***Possible spam 5.2***", "{Spam?}".
@@ -47,6 +47,8 @@ class Mail:
             if self._enclosed:
                 self._add_message(self._enclosed.pop(0), outermost=False)
         self._add_pages()
+        for name in self.fields.keys() & ("link", "attachment"):
+            self.fields[name] = both_ends(list(dict.fromkeys(self.fields[name])), MOST_LISTED)
 
     def _add_message(self, raw: bytes, outermost: bool) -> None:
         if not (parts.is_tame(raw) and self._add(raw, outermost, needs_content=True)):
@@ -54,7 +56,7 @@ class Mail:
 
     def _add_parts(self, found: list[parts.Part], outermost: bool) -> None:
         for part in found:
-            head, is_container = parts.tamed(part, FIELDS if outermost else ())
+            head, is_container = parts.tamed(part, _WANTED if outermost else ())
             if is_container:
                 self._add(head, outermost)
                 if len(found) == 1:  # its boundary is missing or wrong
@@ -90,8 +92,10 @@ class Mail:
 
     def _add_headers(self, headers: dict[str, list[str]]) -> None:
         for name, values in headers.items():
-            if name.lower() in FIELDS:
+            if name.lower() in _WANTED:
                 self.fields[name.lower()] = values[-MOST_VALUES:]
+        if "content-type" in self.fields:  # its parameters only say the same again
+            self.fields["content-type"] = [self.fields["content-type"][0].partition(";")[0]]
         if "subject" in self.fields:
             subject = _VERDICT_TAG.sub("", " ".join(self.fields["subject"]))
             self.fields["subject"] = [subject]

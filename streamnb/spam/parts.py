@@ -4,12 +4,13 @@ import re
 import string
 from collections.abc import Collection
 from email.message import Message
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamnb.spam.limits import LONGEST_MAIL, LONGEST_TEXT, MOST_PARTS, both_ends
 
 _LONGEST_LINE = 1000  # bytes, as in RFC 5322
 _MOST_REPEATS = 8  # of one field
+_MOST_NODES = 50_000
 _STRUCTURE = ("content-type", "content-transfer-encoding", "content-disposition")
 
 # Known by its shape, since the headers that declare boundaries may be what is broken.
@@ -30,7 +31,9 @@ class Part(NamedTuple):
 def is_tame(raw: bytes) -> bool:
     """Whether the parser is safe with it. Deep nesting overflows its stack, which kills the
     process, and it searches the rest of a line again for each encoded word that is opened."""
-    return len(raw) <= 1 << 20 and raw.count(b"\n--") <= 400 and raw.count(b"=?") * len(raw) <= 1e8
+    if len(raw) <= 12_000:
+        return True
+    return len(raw) <= 1 << 20 and raw.count(b"\n--") <= 300 and raw.count(b"=?") * len(raw) <= 1e8
 
 
 def of_bytes(raw: bytes) -> list[Part]:
@@ -44,16 +47,17 @@ def of_bytes(raw: bytes) -> list[Part]:
 
 def of_message(message: Message) -> list[Part]:
     # The standard library's own walk and writer recurse, and refuse some broken messages.
-    nodes, waiting = [], [message]
-    while waiting:
+    nodes: list[Any] = []
+    waiting: list[Any] = [message]
+    while waiting and len(nodes) < _MOST_NODES:
         nodes.append(node := waiting.pop())
         if node.is_multipart():
-            waiting += reversed(node.get_payload())
+            waiting += [part for part in node._payload[::-1] if isinstance(part, Message)]
     found = []
     for node in both_ends(nodes, MOST_PARTS):
         head = "".join(f"{name}: {value}\n" for name, value in node.raw_items())
         # `get_payload` would replace the bytes that do not fit the declared charset.
-        body = node._payload  # type: ignore[attr-defined]
+        body = node._payload
         found.append(Part(_encode(head), _shorten(_encode(body))))
     return found
 

@@ -7,4 +7,4 @@ cdef struct Cursor:
     Py_ssize_t position, n_written  # in characters
 
 cdef int add_text(Event event, str text)
-cdef int add_field(Event event, bytes prefix, str value)
+cdef int add_field(Event event, str name, str value)

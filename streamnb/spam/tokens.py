@@ -23,6 +23,7 @@ from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.text.words import write_utf8
 
 from streamnb.spam import limits
+from streamnb.spam.mail import HEADERS
 
 STEM = cython.declare(Py_ssize_t, 5)  # letters; joins a word's endings in any language
 LONGEST_WORD = cython.declare(Py_ssize_t, 24)  # characters; the rest of a longer one is skipped
@@ -30,6 +31,9 @@ BATCH = cython.declare(Py_ssize_t, 48)  # words written at once, and all that is
 LONGEST_FIELD = cython.declare(Py_ssize_t, 4000)  # characters
 LONGEST_TEXT = cython.declare(Py_ssize_t, limits.LONGEST_TEXT)
 MOST_TOKENS = cython.declare(Py_ssize_t, limits.MOST_TOKENS)
+
+# A control character, which no word holds, marks each word of a field. Model files hold these.
+_TAGS = {name: tag for tag, name in enumerate((*HEADERS, "link", "attachment"), start=14)}
 
 ASCII_KIND = cython.declare(cython.uchar[128])
 ASCII_FORM = cython.declare(cython.uchar[128])
@@ -46,7 +50,12 @@ HALVES = cython.declare(list, [b"<length %d-%d>" % (_EDGES[i], _EDGES[i + 1]) fo
 
 
 def readable(token: str) -> str:
-    return token[1:] + "…" if token.startswith(" ") else token
+    if token.startswith(" "):
+        return token[1:] + "…"
+    for name, tag in _TAGS.items():
+        if chr(tag) in token:
+            return f"{name}: {token.replace(chr(tag), '')}"
+    return token
 
 
 @cython.cfunc
@@ -58,7 +67,7 @@ def add_text(event: Event, text: str) -> cython.int:
     while cursor.position < len(text):
         if event.size > MOST_TOKENS:
             cursor.position = max(cursor.position, len(text) - limits.TAIL)
-        n_words: Py_ssize_t = write_words(event, text, b"", cython.address(cursor), spans)
+        n_words: Py_ssize_t = write_words(event, text, 0, cython.address(cursor), spans)
         previous = add_words(event, spans, n_words, previous)
     if cursor.n_written:
         write(event, b" <end>")
@@ -70,13 +79,13 @@ def add_text(event: Event, text: str) -> cython.int:
 
 
 @cython.cfunc
-def add_field(event: Event, prefix: bytes, value: str) -> cython.int:
-    """Adds the first words of a header value, each behind the prefix."""
+def add_field(event: Event, name: str, value: str) -> cython.int:
+    """Adds the first words of a header value, each behind the field's tag."""
     spans = cython.declare(Span[48])
     cursor: Cursor = Cursor(0, 0)
     previous: Py_ssize_t = write(event, b"<start>")
     value = undisguise(value[:LONGEST_FIELD])
-    n_words: Py_ssize_t = write_words(event, value, prefix, cython.address(cursor), spans)
+    n_words: Py_ssize_t = write_words(event, value, _TAGS[name], cython.address(cursor), spans)
     i: Py_ssize_t
     for i in range(n_words):
         spans[i].stem_end = 0
@@ -118,12 +127,12 @@ def add_words(
 def write_words(
     event: Event,
     text: str,
-    prefix: bytes,
+    tag: cython.uchar,
     cursor: cython.pointer[Cursor],
     spans: cython.pointer[Span],
 ) -> Py_ssize_t:
     """Writes the next batch of words, each behind a space, and returns how many there were."""
-    out: p_uchar = event.reserve(BATCH * (1 + len(prefix) + 4 * LONGEST_WORD))
+    out: p_uchar = event.reserve(BATCH * (2 + 4 * LONGEST_WORD))
     line: p_uchar = event.text
     data: cython.p_void = PyUnicode_DATA(text)
     width: cython.int = PyUnicode_KIND(text)
@@ -139,9 +148,8 @@ def write_words(
         out[0] = ord(" ")
         out += 1
         spans[n_words].start, spans[n_words].stem_end = out - line, 0
-        if len(prefix):
-            memcpy(out, cython.cast(p_uchar, prefix), len(prefix))
-            out += len(prefix)
+        out[0] = tag
+        out += tag != 0
         kind: cython.int = first
         length: Py_ssize_t = 0
         while True:

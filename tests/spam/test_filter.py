@@ -1,0 +1,166 @@
+"""Labels, scores, verdicts and settings."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from river import checks, compose, feature_extraction
+
+from streamnb import SpamFilter, create, load, save
+from streamnb.spam import read_label
+from tests.spam.samples import NOTE, PITCH, mail, stream, tokens, trained
+
+
+@pytest.mark.parametrize("label", ["spam", "Spam", " SPAM\n", "1", "true", "True", 1, 1.0, np.True_])
+def test_spellings_of_spam(label):
+    assert read_label(label) == "spam"
+
+
+@pytest.mark.parametrize("label", ["ham", "HAM", "0", "false", False, 0, np.int8(0)])
+def test_spellings_of_ham(label):
+    assert read_label(label) == "ham"
+
+
+@pytest.mark.parametrize("label", ["junk", "", 2, -1, 0.5, None, math.nan, pd.NA, ["spam"], b"x"])
+def test_any_other_label_refuses_the_whole_batch(label):
+    spam_filter = SpamFilter()
+    with pytest.raises(ValueError, match="must be spam"):
+        spam_filter.learn_many([PITCH, NOTE], ["spam", label])
+    assert (spam_filter.n_learned, spam_filter.classes_) == (0, [])
+
+
+@pytest.mark.parametrize("message", [None, 7, [PITCH], {"win": "often"}])
+def test_what_is_no_message_refuses_the_whole_batch(message):
+    spam_filter = SpamFilter()
+    with pytest.raises(TypeError):
+        spam_filter.score_then_learn([PITCH, message], ["spam", "ham"], ids=[1, 2])
+    spam_filter.learn_one(PITCH, "spam", id=1)
+    assert spam_filter.n_learned == 1
+
+
+def test_ids_must_match_the_messages():
+    with pytest.raises(ValueError, match="2 messages but 1 ids"):
+        SpamFilter().learn_many([PITCH, NOTE], ["spam", "ham"], ids=["m1"])
+
+
+def test_before_any_learning():
+    spam_filter = create("spam")
+    assert (spam_filter.predict_proba_one(PITCH), spam_filter.predict_one(PITCH)) == ({}, None)
+    assert (spam_filter.score_one(PITCH), spam_filter.verdict_one(PITCH)) == (0, "unsure")
+    assert spam_filter.explain_one(PITCH) is None
+    assert spam_filter.score_many_verdicts([PITCH])[1] == ["unsure"]
+
+
+@pytest.mark.parametrize("message", [PITCH, NOTE, ""])
+def test_one_spam_decides_nothing(message):
+    spam_filter = trained([(PITCH, "spam")])
+    assert spam_filter.verdict_one(message) == "unsure"
+    assert spam_filter.predict_proba_one(message) == {"ham": 0.5, "spam": 0.5}
+
+
+def test_the_classes_keep_their_order_until_all_is_unlearned():
+    spam_filter = SpamFilter()
+    assert spam_filter.score_then_learn([PITCH] * 2, ["spam"] * 2).tolist() == [[0, 0], [0.5, 0.5]]
+    spam_filter.learn_one(NOTE, "ham")
+    for message, label in [(NOTE, "ham"), (PITCH, "spam"), (PITCH, "spam")]:
+        assert spam_filter.classes_ == ["ham", "spam"]
+        spam_filter.unlearn_one(message, label)
+    assert (spam_filter.classes_, spam_filter.n_features) == ([], 0)
+
+
+def test_no_verdict_until_ten_of_each_class():
+    spam_filter = trained([(NOTE, "ham")] * 100 + [(PITCH, "spam")] * 9)
+    assert spam_filter.score_many_verdicts([PITCH, NOTE])[1] == ["unsure", "unsure"]
+    spam_filter.learn_one(PITCH, "spam")
+    assert spam_filter.score_many_verdicts([PITCH, NOTE, "xyzzy"])[1] == ["spam", "ham", "unsure"]
+
+
+def test_thresholds_change_at_run_time_and_are_saved(tmp_path):
+    spam_filter = trained()
+    assert [spam_filter.verdict_one(text) for text in (PITCH, NOTE)] == ["spam", "ham"]
+    spam_filter.mutate({"spam_threshold": 1, "ham_threshold": 0})
+    save(spam_filter, tmp_path / "model")
+    assert load(tmp_path / "model").score_many_verdicts([PITCH, NOTE])[1] == ["unsure", "unsure"]
+
+
+@pytest.mark.parametrize("bad", [{"spam_threshold": 0.4}, {"ham_threshold": 0.6}, {"spam_threshold": "1"}])
+def test_a_bad_threshold_changes_nothing(bad):
+    spam_filter = SpamFilter()
+    with pytest.raises(ValueError, match="threshold must be a number from"):
+        spam_filter.mutate({"alpha": 3, **bad})
+    assert spam_filter._get_params() == SpamFilter()._get_params()
+
+
+@pytest.mark.parametrize(("alpha", "min_count"), [(0.05, 0), (1, 0), (0.3, 3)])
+def test_the_score_follows_the_documented_formula(alpha, min_count):
+    pairs, query = stream(30), "Claim the draft prize on Thursday, xyzzy"
+    counts = {"ham": Counter(), "spam": Counter()}
+    for text, label in pairs:
+        counts[label].update(tokens(text))
+    active = {t for t, n in (counts["ham"] + counts["spam"]).items() if n >= min_count}
+
+    def chance(token, label):
+        total = sum(counts[label][other] for other in active)
+        return (counts[label][token] + alpha) / (total + alpha * len(active))
+
+    ratios = [math.log(chance(t, "spam") / chance(t, "ham")) for t in tokens(query) & active]
+    mean = sum(ratio * abs(ratio) ** 0.5 for ratio in ratios) / (len(tokens(query)) + 10)
+    spam_filter = trained(pairs)
+    spam_filter.score_one(query)
+    spam_filter.mutate({"alpha": alpha, "min_count": min_count})
+    assert spam_filter.score_one(query) == pytest.approx(4 * mean, rel=1e-9)
+
+
+def test_scores_rank_what_probabilities_cannot():
+    spam_filter = trained([(PITCH, "spam"), (NOTE, "ham")], alpha=0)
+    assert spam_filter.score_many([PITCH, PITCH[:60]])[:, 1].tolist() == [1, 1]
+    assert math.inf > spam_filter.score_one(PITCH) > spam_filter.score_one(PITCH[:60])
+
+
+def test_score_probability_and_explanation_agree():
+    spam_filter, message = trained(stream(600, noise=0.45)), mail("the cash report")
+    score = spam_filter.score_one(message)
+    assert spam_filter.predict_proba_one(message)["spam"] == pytest.approx(1 / (1 + math.exp(-score)))
+    explanation = spam_filter.explain_one(message, True)
+    assert explanation.score == pytest.approx(score)
+    assert explanation.prior == pytest.approx(spam_filter.score_one(""))
+    assert explanation.features["cash"] > 0 > explanation.features["report"]
+
+
+def test_a_fixed_prior_shifts_the_log_odds():
+    spam_filter = trained()
+    score = spam_filter.score_one(NOTE)
+    spam_filter.prior = {"Spam": 0.9, 0: 0.1}
+    assert spam_filter.score_one(NOTE) == pytest.approx(score + math.log(9))
+
+
+def test_top_features_do_not_disturb_the_next_score():
+    spam_filter = trained()
+    score = spam_filter.score_one(PITCH)
+    assert {token for token, _ in spam_filter.top_features(1, 3)} <= tokens(PITCH)
+    assert spam_filter.score_one(PITCH) == score
+
+
+def test_a_batch_equals_the_loop():
+    pairs, looped, expected = stream(400, noise=0.4), SpamFilter(), []
+    for text, label in pairs:
+        expected.append((looped.predict_proba_one(text).get("spam", 0), looped.verdict_one(text)))
+        looped.learn_one(text, label)
+    texts, labels = map(pd.Series, zip(*pairs, strict=True))
+    probabilities, verdicts = SpamFilter().score_then_learn_verdicts(texts, labels)
+    assert list(zip(probabilities[:, 1].tolist(), verdicts, strict=True)) == expected
+    assert set(verdicts) == {"spam", "ham", "unsure"}
+
+
+def test_ready_made_tokens_in_a_river_pipeline():
+    pipeline = compose.Pipeline(feature_extraction.BagOfWords(ngram_range=(1, 2)), SpamFilter())
+    for text, label in stream(40):
+        pipeline.learn_one(text, label)
+    assert [pipeline.predict_one(text) for text in (PITCH, NOTE)] == ["spam", "ham"]
+    assert pipeline[-1].score_one({"cash": 9, "draft": 0}) == pipeline[-1].score_one({"cash": 1})
+
+
+def test_river_checks():
+    checks.check_estimator(SpamFilter())

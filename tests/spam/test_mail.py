@@ -1,0 +1,204 @@
+"""Reading e-mail, whole or broken."""
+
+import email
+import email.policy
+import math
+import quopri
+import random
+from email.message import EmailMessage, Message
+
+import pytest
+
+from streamnb import SpamFilter
+from streamnb.spam.mail import Mail
+from tests.spam.samples import PITCH, corpus, html, mail, multipart, nested, tokens, trained
+
+BASE64 = "Content-Transfer-Encoding: base64\n"
+
+
+def words(message):
+    """The tokens of the text, without those of the header fields."""
+    return {token for token in tokens(message) if ": " not in token[1:]}
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [
+        ("Größte Chance für Sie", "iso-8859-1"),
+        ("Большая скидка", "koi8-r"),
+        ("免费领取现金", "gb2312"),
+        ("無料プレゼント", "iso-2022-jp"),
+        ("Größte 免费", "utf-8"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["8bit", "base64", "quoted-printable"])
+def test_charsets_and_transfer_encodings(text, charset, encoding):
+    data = text.encode(charset)
+    data = quopri.encodestring(data) if encoding == "quoted-printable" else data
+    raw = mail(data, f"text/plain; charset={charset}", encoding=encoding)
+    assert words(raw) == words(email.message_from_bytes(raw)) == tokens(text)
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "text/plain; charset=iso-8859-1"])
+def test_undeclared_utf8(content_type):
+    assert words(mail("免费领取现金", content_type)) == tokens("免费领取现金")
+
+
+def test_encoded_headers():
+    found = tokens(b"Subject: =?utf-8?b?5YWN6LS5?=\nFROM: =?iso-8859-1?q?Ren=E9?= <r@shop.example>\n\n")
+    assert {"免 费", "subject: 免 费", "from: rené", "from: @ shop"} <= found
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<html><head><style>p {color: red}</style></head><p>free <b>cash</b> now</p>",
+        "fr<!-- x -->ee c<i></i>a<unknown>s</unknown>h &#110;&#x6f;w<script>other()</script>",
+        "<table><tr><td>free</td><td>cash</td></tr></table>now",
+        "free<br>cash<center>now</center>",
+        'fr<span style="color: red; DISPLAY : none">other</span>ee cash <p hidden>other</p>now',
+        'free ca<span style="font-size:0px">other</span>sh <i style="opacity:0">other</i>now',
+        '<div style="font-size:0"><p style="font-size:0.9em; opacity:0.5">free cash now</p></div>',
+        "<table><tr><td>" * 2000 + "free cash now",
+        "<div>" * 20_000 + "free cash now",
+    ],
+    ids=range(9),
+)
+def test_html_is_read_as_it_is_shown(markup):
+    assert words(html(markup)) == tokens("free cash now")
+
+
+def test_links_and_attachment_types_are_evidence():
+    page = html('<a href="https://pills.example/buy">here</a><img src=http://track.example/1.gif>')
+    file = mail(b"secret", 'application/zip; name="invoice.pdf.exe"', encoding="base64")
+    found = tokens(multipart(page, file))
+    assert {"link: pills", "link: track", "attachment: zip", "attachment: exe"} <= found
+    assert "secret" not in found
+
+
+def test_forwarded_messages_and_attached_pages_are_read():
+    attached = mail("<p>bonus</p>", "text/html", "Content-Disposition: attachment\n", "base64")
+    raw = multipart(mail(mail("prize", encoding="base64"), "message/rfc822"), attached)
+    assert {"prize", "bonus"} <= tokens(raw) & tokens(email.message_from_bytes(raw))
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "X-Spam-Flag: YES\nX-Spam-Status: Yes, score=9.1\nX-Bogosity: Spam\nSubject: Hello\n",
+        "X-Rspamd-Score: 15\nAuthentication-Results: spf=fail\nStatus: RO\nSubject: Hello\n",
+        "Subject: [SPAM] Hello\n",
+        "Subject: ***** SPAM 7.2 ***** Hello\n",
+        "Subject: {Possible spam?} Hello\n",
+    ],
+)
+def test_other_filters_verdicts_are_not_evidence(headers):
+    assert tokens(mail(PITCH, headers=headers)) == tokens(mail(PITCH, headers="Subject: Hello\n"))
+
+
+BROKEN = {
+    "no headers": b"win a prize",
+    "no blank line": b"Subject: hi\nwin a prize",
+    "starts with a space": b" Subject: hi\n\nwin a prize",
+    "carriage returns only": b"Subject: hi\r\rwin a prize",
+    "unknown charset": mail("win a prize", "text/plain; charset=nonsense"),
+    "unknown transfer encoding": mail("win a prize", encoding="nonsense"),
+    "malformed type": mail("win a prize", "nonsense"),
+    "no boundary declared": mail("win a prize", "multipart/mixed"),
+    "boundary never used": mail("win a prize", "multipart/mixed; boundary=x"),
+    "another boundary used": multipart(mail("win a prize", encoding="base64")).replace(b"=cut", b"=x"),
+    "never closed": multipart(mail("win a prize")).removesuffix(b"--cut--\n"),
+    "base64 without padding": mail("d2luIGEgcHJpemU", headers=BASE64),
+    "base64 with stray signs": mail("d2lu*IGEg!cHJp\nemU=\n-- \nfooter", headers=BASE64),
+    "one bad part": multipart(mail("!", headers=BASE64), mail("win a prize", encoding="base64")),
+    "bad encoded word": b"Subject: =?utf-8?b?!?= =?nonsense?q?x\n\nwin a prize",
+    "raw bytes in headers": b"Subject: \xff\xfe\0\nFrom: \x80<@>\n\nwin a prize",
+    "unclosed markup": html("<b><table><p>win a prize<a href='"),
+    "nested 300 deep": nested(mail("win a prize", encoding="base64"), 300),
+    "nested 50,000 deep": nested(mail("win a prize", encoding="base64"), 50_000),
+    "deep nesting, enclosed": mail(nested(b"\nwin a prize", 20_000), "message/rfc822", "", "base64"),
+    "100,000 parts": multipart(*[mail("")] * 100_000, mail("win a prize", encoding="base64")),
+    "unclosed encoded words": b"Subject: " + b" =?a" * 500_000 + b"\n\nwin a prize",
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_broken_mail_is_still_read(fault):
+    assert {"win a", "a prize"} <= tokens(BROKEN[fault])
+
+
+@pytest.mark.parametrize("raw", [b"", b"\n", b"\0" * 100, b"Subject:", bytearray(b"To: x\n\n")])
+def test_empty_mail_gets_a_score(raw):
+    assert abs(trained().score_one(raw)) < 1
+
+
+def test_message_objects_however_they_were_made():
+    built = EmailMessage()
+    built["Subject"] = "Größe"
+    built.set_content("Большая скидка")
+    built.add_alternative("<p>免费</p>", subtype="html")
+    parsed = email.message_from_bytes(built.as_bytes(), policy=email.policy.default)
+    assert tokens(built) == tokens(parsed) == tokens(built.as_bytes())
+    assert {"subject: grösse", "скидка", "免 费"} <= tokens(built)
+    assert {"subject: grösse", "скидка"} <= tokens(email.message_from_string("Subject: Größe\n\nскидка"))
+    assert tokens(Message()) == set()
+
+
+def test_message_objects_too_deep_for_the_standard_library():
+    message = email.message_from_string("\nprize \ud800")
+    for _ in range(3000):
+        inner, message = message, Message()
+        message["Content-Type"] = "multipart/mixed"
+        message.attach(inner)
+    assert "prize" in tokens(message)
+
+
+def test_real_mail_reads_as_the_standard_library_reads_it():
+    compared = 0
+    for raw in corpus("spamassassin")[0][:1500]:
+        message = email.message_from_bytes(raw)
+        ours = " ".join(Mail(raw).texts).split()
+        for part in message.walk():
+            payload = part.get_payload(decode=True)
+            if part.get_content_type() == "text/plain" and payload.isascii() and not part.defects:
+                if "2022" not in part.get_content_charset(""):
+                    assert set(payload.decode().split()) <= set(ours)
+                    compared += 1
+    assert compared > 1000
+
+
+def test_real_mail_scores_the_same_as_bytes_and_as_an_object():
+    messages, labels = corpus("spamassassin")
+    spam_filter = trained(zip(messages[:300], labels, strict=False))
+    for raw in messages[300:1300]:
+        expected = spam_filter.score_one(raw)
+        assert spam_filter.score_one(email.message_from_bytes(raw)) == pytest.approx(expected, abs=1e-9)
+
+
+def mutated(raw, rng):
+    splinters = [b"\n", b"\r", b"\0", b"\xff", b"=?", b"?=", b"--", b";", b'"', b"<", b"&#", b"*0*="]
+    for _ in range(rng.randint(1, 8)):
+        start, other = rng.randrange(len(raw) + 1), rng.randrange(len(raw) + 1)
+        piece = rng.choice([rng.choice(splinters), raw[other : other + 60], rng.randbytes(3), b""])
+        raw = raw[:start] + piece * rng.choice([1, 1, 1, 40]) + raw[start + rng.choice([0, 1, 20]) :]
+    return raw
+
+
+def test_fuzzed_mail_is_scored_learned_and_unlearned():
+    whole = multipart(
+        mail("免费领取".encode("gbk"), "text/plain; charset=gb2312", encoding="base64"),
+        mail("caf=E9 =\nprize", "text/plain; charset=latin1", encoding="quoted-printable"),
+        html('<table><td style="display:none">x<td><a href="http://a.example">саsh &amp;</a>'),
+        mail(multipart(mail("inner"), boundary="in"), "message/rfc822"),
+        mail(b"MZ", "application/zip; name*=utf-8''a%20b.exe", encoding="base64"),
+        headers="From: =?utf-8?q?Ren=C3=A9?= <a@b.example>\nDate: 1 Jan 2020 10:00 +0100\nSubject: Hi\n",
+    )
+    rng = random.Random(4)
+    spam_filter, empty = trained(), SpamFilter()
+    for _ in range(1500):
+        raw = mutated(whole, rng)
+        message = raw if rng.random() < 0.8 else email.message_from_bytes(raw)
+        assert math.isfinite(spam_filter.score_one(message))
+        empty.learn_one(message, "spam")
+        empty.unlearn_one(message, "spam")
+        assert empty.n_features == 0
