@@ -94,7 +94,9 @@ class Classes:
     def absorb(self, state: dict[str, Any], places: list[int]) -> None:
         """Adds another model's state, whose classes have the numbers `places` here."""
         events, weights = state["events"], state["weights"]
-        if not ((events > 0).all() and (weights >= 0).all() and 1 <= state["scale"] < 1e70):
+        # A model with fixed classes may not have seen all of them yet.
+        counted = (events >= 0).all() and (events.any() or not places)
+        if not (counted and (weights >= 0).all() and 1 <= state["scale"] < 1e70):
             raise ValueError("the classes' weights are out of range")
         self.event_array[places] += events
         self.weight_array[places] += weights
