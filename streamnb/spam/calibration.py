@@ -44,6 +44,7 @@ class Calibration:
         self.slope: float = USUAL_SLOPE
         self.intercept: float = 0
         self.n_observed: cython.longlong = 0
+        self.n_fitted: cython.longlong = 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -76,10 +77,19 @@ class Calibration:
             self.n_observed -= 1
 
     @cython.cfunc
+    def settle(self, spam_share: float) -> cython.int:
+        """Called after a message is forgotten for good, as the last fit may have included it."""
+        if not 0 < spam_share < 1:
+            self.clear()
+        elif self.n_observed < self.n_fitted:
+            self.fit(spam_share)
+        return 0
+
+    @cython.cfunc
     @cython.exceptval(check=False)
     def fit(self, spam_share: float) -> cython.void:
         """Newton's method on the log loss, from the usual line."""
-        self.slope, self.intercept = USUAL_SLOPE, 0
+        self.slope, self.intercept, self.n_fitted = USUAL_SLOPE, 0, self.n_observed
         if not 0 < spam_share < 1:
             return
         # The largest sample in which the classes have their true shares.
@@ -118,6 +128,7 @@ class Calibration:
             "counts": np.array(self.counts),
             "totals": self.totals,
             "n_observed": self.n_observed,
+            "n_fitted": self.n_fitted,
             "line": [self.slope, self.intercept],
         }
 
@@ -134,3 +145,4 @@ class Calibration:
         if not np.isfinite(state["line"]).all():
             raise ValueError("the calibration is not finite")
         self.slope, self.intercept = state["line"]
+        self.n_fitted = state["n_fitted"]

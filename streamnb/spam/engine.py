@@ -122,8 +122,7 @@ class SpamEngine(Engine):
             self.reports.forget(key)
         Engine.retract(self, c, weight)
         self.uncalibrate(c)
-        if not self.reader.has_seen(0):
-            self.calibration.clear()
+        self.calibration.settle(self.spam_share())
         if not self.classes.size:
             self.reports = Reports()
         return 0

@@ -9,6 +9,7 @@ from river.base import tags
 
 from streamnb.engine.core import Engine
 from streamnb.engine.prior import Prior
+from streamnb.engine.shares import score_parts
 from streamnb.models import inputs
 from streamnb.models import parameters as rules
 from streamnb.models.base import NaiveBayes
@@ -32,7 +33,7 @@ def _prior_rule(name: str, value: Any) -> Prior:
 
 class SpamFilter(NaiveBayes):
     """Takes a `str` (plain text), `bytes` or an `email.message.Message` (an e-mail), or a dict
-    whose keys are ready-made tokens. Gives a calibrated probability and a verdict.
+    of texts or of ready-made tokens. Gives a calibrated probability and a verdict.
 
     >>> spam_filter = SpamFilter()
     >>> spam_filter.learn_one("WIN a cash prize now", "spam")
@@ -133,6 +134,11 @@ class SpamFilter(NaiveBayes):
             for submission, chance in zip(submissions, chances, strict=True)
         ]
 
+    def tokens_one(self, x: Any) -> list[Any]:
+        """What the filter reads in a message, whatever it has learned."""
+        with self._engine.lock:
+            return score_parts(self._engine, x)[2][:-1]
+
     def explain_one(self, x: Any, label: Any = None) -> Explanation | None:
         """Each token's share of the log-odds. Tokens that have no say are left out."""
         found = super().explain_one(x, None if label is None else read_label(label))
@@ -148,6 +154,10 @@ class SpamFilter(NaiveBayes):
     @property
     def _multiclass(self) -> bool:
         return False
+
+    def _unit_test_skips(self) -> set[str]:
+        # These expect the labels True and False back, but the classes are "spam" and "ham".
+        return {"check_classifier_tracks_seen_labels", "check_predict_proba_one_binary"}
 
     def _more_tags(self) -> set[str]:
         return {tags.POSITIVE_INPUT}

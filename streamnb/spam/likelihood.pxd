@@ -11,12 +11,13 @@ cdef class SpamLikelihood(CountLikelihood):
     cdef readonly Calibration calibration
     cdef object source
     cdef bytes report_id
-    cdef Py_ssize_t text_start, passage_start, passage_stop
+    cdef Py_ssize_t text_start, n_lengths, n_known, n_known_fields, passage_start, passage_stop
     cdef double divisor, handicap, last_score
     cdef double* votes
     cdef Smoothing last_smoothing
 
     cdef bint has_seen(self, double least) noexcept
     cdef int add_mail(self, object message)
+    cdef int add_text(self, str text)
     cdef int cast_votes(self, Smoothing smoothing)
     cdef double raw_score(self, Smoothing smoothing) except? -1

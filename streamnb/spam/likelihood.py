@@ -10,6 +10,7 @@ from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import NAN, fabs, log, sqrt
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
+from cython.cimports.streamnb.likelihoods.numeric import is_missing
 from cython.cimports.streamnb.spam.calibration import Calibration
 from cython.cimports.streamnb.spam.tokens import add_field, add_text
 from cython.cimports.streamnb.statistics.arrays import doubles
@@ -32,6 +33,14 @@ ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any
 REST = "<the rest of the text>"
 
 MESSAGE_TYPES = (str, bytes, bytearray, Message)
+
+
+def texts_in(x: Mapping[Any, Any]) -> list[str]:
+    """The texts of a record such as {"subject": ..., "body": ...}, in the order of their names."""
+    present = [name for name, value in x.items() if not is_missing(value)]
+    if not all(isinstance(x[name], str) for name in present):
+        return []
+    return [x[name] for name in sorted(present, key=str)]
 
 
 @cython.final
@@ -72,12 +81,15 @@ class SpamLikelihood(CountLikelihood):
         self.source: Any = None
         self.event.clear()
         self.text_start: Py_ssize_t = 0
+        self.n_lengths: Py_ssize_t = 0
         if isinstance(x, str):
-            add_text(self.event, str.__str__(x))
+            self.add_text(str.__str__(x))
         elif isinstance(x, (bytes, bytearray)):
             self.add_mail(bytes(x))
         elif isinstance(x, Message):
             self.add_mail(x)
+        elif isinstance(x, Mapping) and (texts := texts_in(x)):
+            self.add_text("\n".join(texts))
         elif isinstance(x, Mapping):
             Likelihood.parse(self, x)
             self.text_start = self.event.size
@@ -114,7 +126,12 @@ class SpamLikelihood(CountLikelihood):
             for value in values:
                 add_field(self.event, name, value)
         self.text_start = self.event.size
-        return add_text(self.event, "\n".join(mail.texts))
+        return self.add_text("\n".join(mail.texts))
+
+    @cython.cfunc
+    def add_text(self, text: str) -> cython.int:
+        self.n_lengths = add_text(self.event, text)
+        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -132,14 +149,20 @@ class SpamLikelihood(CountLikelihood):
         if self.has_seen(0):
             spread: float = alpha * max(totals.sums[0], 1)
             ratio = (totals.sums[1] + spread) / (totals.sums[2] + spread)
+        # Every message has a length, so among a few examples it would pass for a telling token.
+        n_voters: Py_ssize_t = self.event.size - (0 if self.has_seen(ENOUGH) else self.n_lengths)
+        self.n_known: Py_ssize_t = 0
+        self.n_known_fields: Py_ssize_t = 0
         i: Py_ssize_t
         for i in range(self.event.size):
             row: Py_ssize_t = self.event.features[i].row
             cells: p_double = self.counts.cells + max(row, 0) * self.counts.stride
             self.votes[i] = 0
-            if ratio and row >= 0 and cells[0] >= totals.threshold:
+            if ratio and i < n_voters and row >= 0 and cells[0] >= totals.threshold:
                 odds: float = log((cells[2] + alpha) / (cells[1] + alpha) * ratio)
                 self.votes[i] = odds * sqrt(fabs(odds))
+                self.n_known += 1
+                self.n_known_fields += i < self.text_start
         return 0
 
     @cython.cfunc
@@ -168,10 +191,11 @@ class SpamLikelihood(CountLikelihood):
             if passage > best:
                 best, best_stop = passage, i + 1
         self.passage_start, self.passage_stop, self.handicap = self.text_start, size, 0
-        self.divisor: float = size + ABSTENTIONS
+        # Unknown tokens abstain too, but only so many that made-up words cannot drown the rest.
+        self.divisor: float = min(size, 2 * self.n_known) + ABSTENTIONS
         self.last_score: float = total / self.divisor
         if first_stop < size:
-            divisor: float = first_stop + ABSTENTIONS
+            divisor: float = min(self.text_start, 2 * self.n_known_fields) + PASSAGE + ABSTENTIONS
             if best / divisor - HANDICAP > self.last_score:
                 self.passage_start, self.passage_stop = best_stop - PASSAGE, best_stop
                 self.handicap, self.divisor = HANDICAP, divisor
@@ -206,6 +230,6 @@ class SpamLikelihood(CountLikelihood):
 
     def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
         """Each token's whole vote, as there is no message to average over."""
-        self.source, self.text_start = None, stop - start
+        self.source, self.text_start, self.n_lengths = None, stop - start, 0
         rows, shares = Likelihood.survey(self, smoothing, c, start, stop)
         return rows, shares[: len(rows)] * self.divisor

@@ -14,7 +14,15 @@ from streamnb.spam.markup import read_html
 # Who sent it, to whom, with what and by which way. The rest repeats these, or comes from mailing
 # lists (which carry spam too) and from other filters.
 _ADDRESSES = ("from", "to", "cc", "reply-to")
-HEADERS = (*_ADDRESSES, "subject", "message-id", "content-type", "x-mailer", "user-agent", "received")
+HEADERS = (
+    *_ADDRESSES,
+    "subject",
+    "message-id",
+    "content-type",
+    "x-mailer",
+    "user-agent",
+    "received",
+)
 _WANTED = frozenset(HEADERS)
 MOST_VALUES = 2  # of one header: the last, which for Received are the nearest to the sender
 MOST_LISTED = 16  # link hosts, and kinds of attachment

@@ -25,6 +25,6 @@ def read_html(html: str) -> tuple[str, list[str]]:
     targets = (link.attr("href") or link.attr("src") or "" for link in page.select("a,img"))
     hosts = [found[1] for target in dict.fromkeys(targets) if (found := _HOST.match(target))]
     # Laid out as tables, cells take longer, and the text of deeply nested ones is lost.
-    for element in page.select("td,th,center,option"):
+    for element in page.select("table,td,th,center,option"):
         element.tag = "div"
-    return page.strip_tags("table").to_text(), hosts
+    return page.to_text(), hosts

@@ -57,9 +57,10 @@ def of_message(message: Message) -> list[Part]:
     for node in both_ends(nodes, MOST_PARTS):
         head = "".join(f"{name}: {value}\n" for name, value in node.raw_items())
         # `get_payload` would replace the bytes that do not fit the declared charset.
-        body = node._payload
-        found.append(Part(_encode(head), _shorten(_encode(body))))
-    return found
+        part = Part(_encode(head), _shorten(_encode(node._payload)))
+        unparsed = part.body and node.get_content_maintype() == "multipart"
+        found += of_bytes(b"\n".join(part)) if unparsed else [part]
+    return both_ends(found, MOST_PARTS)
 
 
 def tamed(part: Part, fields: Collection[str]) -> tuple[bytes, bool]:

@@ -60,6 +60,7 @@ def readable(token: str) -> str:
 
 @cython.cfunc
 def add_text(event: Event, text: str) -> cython.int:
+    """Returns how many of the tokens, the last ones, tell the text's length."""
     text = undisguise(limits.both_ends(text, LONGEST_TEXT) if len(text) > LONGEST_TEXT else text)
     spans = cython.declare(Span[48])
     cursor: Cursor = Cursor(0, 0)
@@ -69,13 +70,15 @@ def add_text(event: Event, text: str) -> cython.int:
             cursor.position = max(cursor.position, len(text) - limits.TAIL)
         n_words: Py_ssize_t = write_words(event, text, 0, cython.address(cursor), spans)
         previous = add_words(event, spans, n_words, previous)
-    if cursor.n_written:
-        write(event, b" <end>")
-        event.count(previous, event.used - previous)
-        step: Py_ssize_t = cython.cast(Py_ssize_t, 2 * log2(cursor.n_written))
-        add_whole(event, DOUBLINGS[step // 2])
-        add_whole(event, HALVES[step])
-    return 0
+    if not cursor.n_written:
+        return 0
+    write(event, b" <end>")
+    event.count(previous, event.used - previous)
+    first: Py_ssize_t = event.size
+    step: Py_ssize_t = cython.cast(Py_ssize_t, 2 * log2(cursor.n_written))
+    add_whole(event, DOUBLINGS[step // 2])
+    add_whole(event, HALVES[step])
+    return event.size - first
 
 
 @cython.cfunc

@@ -39,10 +39,7 @@ def trained(pairs=None, **params):
 
 
 def tokens(message):
-    """The tokens of a message, as explanations name them."""
-    spam_filter = trained([(message, "spam"), ({("other",): 1}, "ham")])
-    found = spam_filter.top_features("spam", spam_filter.n_features)
-    return {token for token, _ in found} - {("other",)}
+    return set(SpamFilter().tokens_one(message))
 
 
 def prose(n_words, seed=0):

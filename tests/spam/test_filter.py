@@ -13,7 +13,9 @@ from streamnb.spam import read_label
 from tests.spam.samples import NOTE, PITCH, mail, stream, tokens, trained
 
 
-@pytest.mark.parametrize("label", ["spam", "Spam", " SPAM\n", "1", "true", "True", 1, 1.0, np.True_])
+@pytest.mark.parametrize(
+    "label", ["spam", "Spam", " SPAM\n", "1", "true", "True", 1, 1.0, np.True_]
+)
 def test_spellings_of_spam(label):
     assert read_label(label) == "spam"
 
@@ -31,7 +33,7 @@ def test_any_other_label_refuses_the_whole_batch(label):
     assert (spam_filter.n_learned, spam_filter.classes_) == (0, [])
 
 
-@pytest.mark.parametrize("message", [None, 7, [PITCH], {"win": "often"}])
+@pytest.mark.parametrize("message", [None, 7, [PITCH], {"win": 1, "cash": "often"}])
 def test_what_is_no_message_refuses_the_whole_batch(message):
     spam_filter = SpamFilter()
     with pytest.raises(TypeError):
@@ -85,7 +87,9 @@ def test_thresholds_change_at_run_time_and_are_saved(tmp_path):
     assert load(tmp_path / "model").score_many_verdicts([PITCH, NOTE])[1] == ["unsure", "unsure"]
 
 
-@pytest.mark.parametrize("bad", [{"spam_threshold": 0.4}, {"ham_threshold": 0.6}, {"spam_threshold": "1"}])
+@pytest.mark.parametrize(
+    "bad", [{"spam_threshold": 0.4}, {"ham_threshold": 0.6}, {"spam_threshold": "1"}]
+)
 def test_a_bad_threshold_changes_nothing(bad):
     spam_filter = SpamFilter()
     with pytest.raises(ValueError, match="threshold must be a number from"):
@@ -106,7 +110,9 @@ def test_the_score_follows_the_documented_formula(alpha, min_count):
         return (counts[label][token] + alpha) / (total + alpha * len(active))
 
     ratios = [math.log(chance(t, "spam") / chance(t, "ham")) for t in tokens(query) & active]
-    mean = sum(ratio * abs(ratio) ** 0.5 for ratio in ratios) / (len(tokens(query)) + 10)
+    mean = sum(ratio * abs(ratio) ** 0.5 for ratio in ratios) / (
+        min(len(tokens(query)), 2 * len(ratios)) + 10
+    )
     spam_filter = trained(pairs)
     spam_filter.score_one(query)
     spam_filter.mutate({"alpha": alpha, "min_count": min_count})
@@ -122,7 +128,9 @@ def test_scores_rank_what_probabilities_cannot():
 def test_score_probability_and_explanation_agree():
     spam_filter, message = trained(stream(600, noise=0.45)), mail("the cash report")
     score = spam_filter.score_one(message)
-    assert spam_filter.predict_proba_one(message)["spam"] == pytest.approx(1 / (1 + math.exp(-score)))
+    assert spam_filter.predict_proba_one(message)["spam"] == pytest.approx(
+        1 / (1 + math.exp(-score))
+    )
     explanation = spam_filter.explain_one(message, True)
     assert explanation.score == pytest.approx(score)
     assert explanation.prior == pytest.approx(spam_filter.score_one(""))
@@ -160,6 +168,31 @@ def test_ready_made_tokens_in_a_river_pipeline():
         pipeline.learn_one(text, label)
     assert [pipeline.predict_one(text) for text in (PITCH, NOTE)] == ["spam", "ham"]
     assert pipeline[-1].score_one({"cash": 9, "draft": 0}) == pipeline[-1].score_one({"cash": 1})
+
+
+def test_a_record_of_texts_is_read_as_one_text():
+    spam_filter = trained()
+    expected = spam_filter.predict_proba_one(f"{PITCH} Hello")
+    assert (
+        spam_filter.predict_proba_one({"subject": "Hello", "body": PITCH, "cc": None}) == expected
+    )
+    frame = pd.DataFrame({"body": [PITCH, NOTE], "subject": ["Hello", None]})
+    assert spam_filter.predict_proba_many(frame).loc[0].to_dict() == expected
+    assert spam_filter.predict_many(frame).tolist() == ["spam", "ham"]
+
+
+def test_a_few_examples_say_nothing_about_unknown_words():
+    spam_filter = trained([("win cash", "spam"), ("team lunch at noon", "ham")])
+    assert [spam_filter.score_one(text) for text in ("xyzzy", "some other words")] == [0, 0]
+
+
+def test_a_filter_that_knows_one_class_can_be_saved(tmp_path):
+    save(trained([(PITCH, "spam")]), tmp_path / "model")
+    spam_filter = load(tmp_path / "model")
+    spam_filter.learn_one(NOTE, "ham")
+    assert spam_filter.score_one(PITCH) == trained([(PITCH, "spam"), (NOTE, "ham")]).score_one(
+        PITCH
+    )
 
 
 def test_river_checks():

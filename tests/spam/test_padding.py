@@ -21,7 +21,9 @@ PADDINGS = {
     "hidden HTML": lambda text: html(f'<div style="display:none">{NOTE * 20_000}</div>{text}'),
     "HTML comments": lambda text: html(f"<!-- {NOTE * 20_000} --><p>{text}"),
     "empty markup": lambda text: html("<p>&nbsp;</p>" * 100_000 + text),
-    "many links": lambda text: html("".join(f"<a href=http://{w}></a>" for w in prose(9000).split()) + text),
+    "many links": lambda text: html(
+        "".join(f"<a href=http://{w}></a>" for w in prose(9000).split()) + text
+    ),
     "a harmless plain part": lambda text: multipart(mail(prose(20_000)), html(text)),
     "large attachments": lambda text: multipart(IMAGE, mail(text, encoding="base64"), IMAGE),
     "a huge base64 text": lambda text: mail(" " * 20_000_001 + text, encoding="base64"),

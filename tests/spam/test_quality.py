@@ -3,17 +3,10 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from streamnb import SpamFilter, load, save
+from tests.spam.measures import MOST_ERROR, calibration_error, ranking_error
 from tests.spam.samples import corpus, stream, trained
-
-MOST_ERROR = {"sms": 0.55, "youtube": 1.6, "spamassassin": 0.077, "enron1": 0.16}
-
-
-def calibration_error(chances, spam):
-    bins = np.minimum(chances * 10, 9).astype(int)
-    return np.abs(np.bincount(bins, chances - spam)).sum() / len(spam)
 
 
 @pytest.mark.parametrize("name", MOST_ERROR)
@@ -21,7 +14,7 @@ def test_quality_on_a_public_corpus(name):
     messages, labels = corpus(name)
     probabilities, verdicts = SpamFilter().score_then_learn_verdicts(messages, labels)
     spam, flagged = np.array(labels) == "spam", np.array(verdicts) == "spam"
-    assert 100 * (1 - roc_auc_score(spam, probabilities[:, 1])) <= MOST_ERROR[name]
+    assert ranking_error(probabilities[:, 1], spam) <= MOST_ERROR[name]
     assert calibration_error(probabilities[:, 1], spam) <= 0.02
     assert flagged[~spam].mean() <= 0.005
     assert flagged[spam].mean() >= (0.75 if name == "youtube" else 0.85)

@@ -33,11 +33,15 @@ def test_only_the_last_report_counts_and_only_once(size, labels):
 
 
 @given(
-    st.lists(st.tuples(st.integers(0, 7), st.booleans(), st.sampled_from([0.5, 1, 3])), max_size=30),
+    st.lists(
+        st.tuples(st.integers(0, 7), st.booleans(), st.sampled_from([0.5, 1, 3])), max_size=30
+    ),
     st.sampled_from([None, 2, 50]),
     st.sampled_from([0, 2]),
 )
-def test_any_reports_equal_each_message_learned_once_in_its_first_place(history, half_life, min_count):
+def test_any_reports_equal_each_message_learned_once_in_its_first_place(
+    history, half_life, min_count
+):
     texts = [text for text, _ in stream(8)]
     ours, once = (SpamFilter(half_life=half_life, min_count=min_count) for _ in range(2))
     final = {}
@@ -90,7 +94,9 @@ def through_a_file(model, folder):
 
 
 @pytest.mark.parametrize("half_life", [None, 20])
-@pytest.mark.parametrize("copy", [through_a_file, lambda model, _: pickle.loads(pickle.dumps(model))])
+@pytest.mark.parametrize(
+    "copy", [through_a_file, lambda model, _: pickle.loads(pickle.dumps(model))]
+)
 def test_reports_survive_a_restart(tmp_path, copy, half_life):
     ours, once = SpamFilter(half_life=half_life), SpamFilter(half_life=half_life)
     for model, label in [(ours, "ham"), (once, "spam")]:

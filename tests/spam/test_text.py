@@ -23,7 +23,9 @@ def test_ascii_tokens_match_a_regular_expression(text):
     words = [word.replace("0", "#") for word in words]
     expected = {*words, *(word[:5] + "…" for word in words if word[4:5].isalpha())}
     if words:
-        expected |= {f"{a} {b}" for a, b in zip(["<start>", *words], [*words, "<end>"], strict=True)}
+        expected |= {
+            f"{a} {b}" for a, b in zip(["<start>", *words], [*words, "<end>"], strict=True)
+        }
     assert {token for token in tokens(text) if not token.startswith("<length")} == expected
 
 
@@ -56,7 +58,11 @@ def test_disguised_spam_scores_as_the_plain_text(disguise):
     ("spam", "ham", "query"),
     [
         ("免费领取现金", "明天下午开会", "快来免费领取"),
-        ("今すぐクリックして無料プレゼント", "明日の会議は三時からです", "限定プレゼントキャンペーン"),
+        (
+            "今すぐクリックして無料プレゼント",
+            "明日の会議は三時からです",
+            "限定プレゼントキャンペーン",
+        ),
         ("รับเงินฟรีวันนี้", "พรุ่งนี้ประชุมบ่ายโมง", "คลิกเลยรับเงินฟรี"),
         ("무료대출상담을 받으세요", "내일 회의가 있습니다", "지금무료대출"),
         ("मुफ़्त इनाम जीतें", "कल बैठक होगी", "अभी इनाम पाएं"),
