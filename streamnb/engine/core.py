@@ -41,7 +41,8 @@ def softmax(scores: p_double, size: Py_ssize_t) -> cython.void:
 
 @cython.cfunc
 def read_weight(weight: Any) -> float:
-    if not (isinstance(weight, (float, int)) or isinstance(weight, numbers.Real)):  # noqa: SIM101
+    real: cython.bint = isinstance(weight, float) or isinstance(weight, numbers.Real)  # noqa: SIM101
+    if not real:
         raise TypeError(f"the weight must be a number, not a {type(weight).__name__}")
     value: float = weight if isinstance(weight, float) or abs(weight) < 1e100 else -1
     if not (value == 0 or 1 / HEAVIEST <= value <= HEAVIEST):

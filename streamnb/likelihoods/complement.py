@@ -23,6 +23,14 @@ def summed(values: p_const_double, size: Py_ssize_t) -> float:
 @cython.cclass
 class ComplementLikelihood(CountLikelihood):
     @cython.cfunc
+    def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        # Cancels a uniform prior, so that the scores are those of river and scikit-learn.
+        c: Py_ssize_t
+        for c in range(self.classes.size):
+            out[c] += log(self.classes.size)
+        return 0
+
+    @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         totals: Totals = self.counts.totals(smoothing.min_count)
         vocabulary: float = totals.sums[0]

@@ -145,8 +145,9 @@ class Blocks:
     """Sifts a column block by block, and makes its name the likelihood's event."""
 
     likelihood: NumericLikelihood
-    column: object
+    name: object
     value_array: object
+    row_array: object
     workspace: Workspace
     values: p_double
     rows: p_Py_ssize_t
@@ -158,11 +159,11 @@ class Blocks:
     whole: cython.bint  # nothing was left out, so the places run from `start` without a gap
 
     def __init__(self, likelihood: NumericLikelihood, column: Any) -> None:
-        self.likelihood, self.column = likelihood, column
+        self.likelihood, self.name = likelihood, column.name
         self.value_array = np.ascontiguousarray(column.values, float)
         self.values, self.length = doubles(self.value_array), len(column.values)
         if column.rows is not None:
-            self.rows = indices(column.rows)
+            self.row_array, self.rows = column.rows, indices(column.rows)
         self.workspace = Workspace()
         self.kept = self.workspace.take(2 * BLOCK)
         self.places = cython.cast(p_Py_ssize_t, self.kept + BLOCK)
@@ -174,7 +175,6 @@ class Blocks:
     @cython.cfunc
     def advance(self) -> cython.bint:
         """Moves to the next block in which a value counts."""
-        name = self.column.name
         self.size = 0
         while not self.size:
             self.start += BLOCK
@@ -182,7 +182,7 @@ class Blocks:
             if length <= 0:
                 return False
             self.size = self.likelihood.sift(
-                name, self.values + self.start, length, self.kept, self.places
+                self.name, self.values + self.start, length, self.kept, self.places
             )
         self.whole = self.size == length and not self.rows
         i: Py_ssize_t

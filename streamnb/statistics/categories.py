@@ -1,5 +1,7 @@
 """Counts of (feature, category) pairs, grouped by feature."""
 
+from typing import Any
+
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_const_uchar
@@ -23,7 +25,8 @@ class CategoryCounts(Counts):
         self.names: FeatureTable = FeatureTable()
         self.group_array = np.zeros(self.table.size + 8, np.intp)
         self.groups = indices(self.group_array)
-        watched, self.watched = self.watched, []
+        watched: list[Any] = self.watched  # type: ignore[has-type]
+        self.watched = []
         self.n_groups = 1
         self.admitted(0)
         self.watched = watched

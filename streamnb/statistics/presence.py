@@ -148,7 +148,7 @@ class AbsenceTotals(Totals):
         total: float = rare + self.sums[0] * log1p(-alpha / (events + 2 * alpha))
         if self.in_order[c] is None:  # a fixed order gives the same last bits after a reload
             self.in_order[c] = sorted(self.frequent[c])
-        rows: list[int] = self.in_order[c]  # type: ignore[assignment]
+        rows: list[int] = self.in_order[c]
         product: float = 1
         row: Py_ssize_t
         for row in rows:

@@ -27,6 +27,7 @@ class FeatureTable:
         self.entry_array = np.zeros((1, cython.sizeof(Entry)), np.uint8)
         self.entries = cython.cast(cython.pointer[Entry], address(self.entry_array))
         self.text_array = np.zeros(0, np.uint8)
+        self.slots: cython.pointer[Slot] = cython.NULL
         self.mask: Py_ssize_t = -1
         self.expect(8, 64)
 

@@ -84,11 +84,8 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
         finally:
             engine.observer = None  # type: ignore[assignment]
 
-    def learn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Any = None) -> None:
-        if id is None:
-            self._tuning(self.model.learn_one, x, y, w)
-        else:
-            self._tuning(self.model.learn_one, x, y, w, id=id)
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, **kwargs: Any) -> None:
+        self._tuning(self.model.learn_one, x, y, w, **kwargs)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, **kwargs: Any) -> None:
         self._tuning(self.model.learn_many, X, y, w, **kwargs)
@@ -134,13 +131,14 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
             raise ValueError("the tuned model cannot be replaced: build another AutoTune")
         settings = {**nested, **new_attrs}
         settings.pop("model", None)
-        axes = {}
+        axes: dict[str, tuple[float, ...]] = {}
         for name, rule in [("alpha", rules.alpha_rule), ("min_count", rules.min_count_rule)]:
             if name in settings:
                 axes[f"{name}s"] = (rule(name, settings[name]),)
             elif f"{name}s" in settings:
                 axes[f"{name}s"] = _axis(f"{name}s", settings.pop(f"{name}s"), rule)
-                settings[name] = _nearest(axes[f"{name}s"], getattr(self.model, name))
+                if getattr(self.model, name) not in axes[f"{name}s"]:
+                    settings[name] = _nearest(axes[f"{name}s"], getattr(self.model, name))
         self.model.mutate(settings)
         if any(self.__dict__.get(name) != axis for name, axis in axes.items()):
             self.__dict__.update(axes)

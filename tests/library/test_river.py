@@ -1,0 +1,108 @@
+"""Every model passes river's own checks and works inside real pipelines."""
+
+import pytest
+from river import (
+    checks,
+    compose,
+    datasets,
+    drift,
+    ensemble,
+    evaluate,
+    feature_extraction,
+    imblearn,
+    metrics,
+    naive_bayes,
+    preprocessing,
+)
+
+import streamnb
+from streamnb import AutoTune, GaussianNB, MixedNB, MultinomialNB, Tokenizer
+from tests.library.streams import KINDS, stream
+
+CHECKED = [*map(streamnb.create, KINDS), AutoTune(), AutoTune(GaussianNB()), Tokenizer()]
+TEXT_MODELS = ["multinomial", "bernoulli", "complement"]
+PHISHING = list(datasets.Phishing())
+MESSAGES = [
+    (" ".join(f"w{word[1:]}" for word in x) + f" topic {y}{i % 3}", y)
+    for i, (x, y) in enumerate(stream("multinomial", 400, 1))
+]
+
+
+def accuracy(model, data=PHISHING, **options):
+    return evaluate.progressive_val_score(data, model, metrics.Accuracy(), **options).get()
+
+
+@pytest.mark.parametrize("model", CHECKED, ids=str)
+def test_rivers_checks(model):
+    assert not model._unit_test_skips()
+    checks.check_estimator(model)
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "ComplementNB", "CategoricalNB"])
+def test_smoothing_unseen_features_gives_rivers_results(name):
+    ours, theirs = getattr(streamnb, name)(0.5, unseen="smooth"), getattr(naive_bayes, name)(0.5)
+    for i, (x, y) in enumerate(stream(ours.kind, 150, 2)):
+        x = {feature: value for feature, value in x.items() if value != 0}
+        if i > 10:
+            assert ours.predict_proba_one(x) == pytest.approx(theirs.predict_proba_one(x))
+        ours.learn_one(x, y)
+        theirs.learn_one(x, y)
+    if name == "MultinomialNB":
+        for word in ("w1", "unseen"):
+            expected = theirs.p_feature_given_class(word, "a")
+            assert ours.p_feature_given_class(word, "a") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", TEXT_MODELS)
+@pytest.mark.parametrize("step", [feature_extraction.BagOfWords, feature_extraction.TFIDF])
+def test_after_rivers_text_features(kind, step, tmp_path):
+    pipeline = step(ngram_range=(1, 2)) | streamnb.create(kind, alpha=0.1)
+    assert accuracy(pipeline, MESSAGES) > 0.9
+    streamnb.save(pipeline[1], tmp_path / "model.snb")
+    strongest = dict(streamnb.load(tmp_path / "model.snb").top_features("a"))
+    assert ("topic", "a0") in strongest
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "kernel", "mixed", "bernoulli"])
+def test_after_a_scaler(kind):
+    assert accuracy(preprocessing.StandardScaler() | streamnb.create(kind)) > 0.82
+
+
+def test_after_a_union():
+    words = compose.Select("body") | Tokenizer(on="body")
+    colours = compose.Select("colour") | preprocessing.OneHotEncoder()
+    data = [({"body": text, "colour": "red", "size": 3}, y) for text, y in MESSAGES]
+    assert accuracy((words + colours) | MultinomialNB(), data) > 0.9
+    assert accuracy(compose.Select("body", "size") | MixedNB({"body": "text"}), data) > 0.9
+
+
+WRAPPERS = {
+    "over": lambda model: imblearn.RandomOverSampler(model, {False: 0.5, True: 0.5}, seed=1),
+    "under": lambda model: imblearn.RandomUnderSampler(model, {False: 0.5, True: 0.5}, seed=1),
+    "bagging": lambda model: ensemble.BaggingClassifier(model, n_models=3, seed=1),
+    "boosting": lambda model: ensemble.AdaBoostClassifier(model, n_models=3, seed=1),
+    "voting": lambda model: ensemble.VotingClassifier([model, model.clone({"alpha": 0.1})]),
+    "drift": lambda model: drift.DriftRetrainingClassifier(model, drift.binary.DDM()),
+    "tuned": lambda model: ensemble.BaggingClassifier(AutoTune(model), n_models=2, seed=1),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_inside_rivers_wrappers_with_delayed_labels(kind, wrapper):
+    assert accuracy(WRAPPERS[wrapper](streamnb.create(kind)), delay=20) > 0.7
+
+
+@pytest.mark.parametrize("kind", TEXT_MODELS)
+def test_clone_and_mutate_through_a_pipeline(kind):
+    pipeline = Tokenizer() | streamnb.create(kind)
+    name = type(pipeline[1]).__name__
+    settings = {name: {"alpha": 0.2, "min_count": 3, "prior": {"a": 0.5}}}
+    from_the_start = pipeline.clone(settings)
+    for each in (pipeline, from_the_start):
+        accuracy(each, MESSAGES)
+    assert pipeline.clone().predict_proba_one("w1") == {}
+    pipeline.mutate(settings)
+    assert "Log-odds" in pipeline.debug_one("w1 a0")
+    expected = from_the_start.predict_proba_one("w1 w7 a0")
+    assert pipeline.predict_proba_one("w1 w7 a0") == pytest.approx(expected)
