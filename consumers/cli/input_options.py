@@ -1,0 +1,96 @@
+"""The options of the commands that read files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamnb.consumers.cli.options import FieldOptions
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.files.options import ColumnType, Format, Inputs
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Input")
+
+
+def _names(listed: str | None) -> list[str]:
+    return [name.strip() for name in (listed or "").split(",") if name.strip()]
+
+
+Strict = Annotated[bool, _option("", "Stop at the first row that cannot be used.", "--strict")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatOptions(FieldOptions):
+    """How to read files, for a command that names them in its own way."""
+
+    format: Annotated[
+        Format | None, _option("NAME", "csv, tsv, jsonl, lines or mail.", "--format")
+    ] = None
+    encoding: Annotated[str, _option("NAME", "Such as cp1252 or utf-16.", "--encoding")] = "utf-8"
+    separator: Annotated[str | None, _option("CHAR|tab", "What stands between cells.")] = None
+    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
+    header: Annotated[bool | None, _option("", "Whether the table starts with column names.")] = (
+        None
+    )
+    columns: Annotated[str | None, _option("A,B", "The only columns to use as features.")] = None
+    ignore: Annotated[str | None, _option("A,B", "Columns to leave out.")] = None
+    numbers: Annotated[str | None, _option("A,B", "Columns that hold numbers.")] = None
+    categories: Annotated[str | None, _option("A,B", "Columns that hold categories.")] = None
+
+    def inputs_from(self, paths: Sequence[Path]) -> Inputs:
+        separator = "\t" if self.separator in ("tab", "\\t") else self.separator
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise UserError("--separator takes one character, or tab")
+        if self.decimal not in (None, ".", ","):
+            raise UserError("--decimal takes a point or a comma")
+        types: dict[str, ColumnType] = dict.fromkeys(_names(self.numbers), "number")
+        types.update(dict.fromkeys(_names(self.categories), "category"))
+        return Inputs(
+            paths,
+            format=self.format,
+            encoding=self.encoding,
+            separator=separator,
+            decimal=self.decimal,
+            header=self.header,
+            fields=self.given_fields(),
+            columns=_names(self.columns),
+            ignore=_names(self.ignore),
+            types=types,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions(FormatOptions):
+    """Which files to read, and how. `files.dataset.Dataset(options.inputs())` reads them."""
+
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, TSV, JSON Lines, mbox or folders; gzipped or not; - for stdin.",
+            show_default=False,
+        ),
+    ] = None
+    spam: Annotated[list[Path] | None, _option("PATH", "An mbox or folder of spam. Repeats.")] = (
+        None
+    )
+    ham: Annotated[list[Path] | None, _option("PATH", "The same of good mail.")] = None
+
+    def inputs(self, shuffle: int | None = None) -> Inputs:
+        inputs = self.inputs_from(self.files or ())
+        return replace(inputs, spam=self.spam or (), ham=self.ham or (), shuffle=shuffle)
+
+
+Shuffle = Annotated[bool, _option("", "Take the rows in a random order.", "--shuffle")]
+Seed = Annotated[int, _option("N", "The seed of --shuffle.", "--seed")]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="From train, export or streamnb.save.")
+]
+Pipeline = Annotated[
+    str | None,
+    typer.Option("--model", metavar="MODULE:FACTORY", help="The factory of a saved pipeline."),
+]

@@ -1,0 +1,67 @@
+"""What the file commands tell the user while they read."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.files.batch import Batch
+from streamnb.consumers.files.dataset import Dataset
+from streamnb.consumers.files.wording import printable
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def reading(dataset: Dataset, *, bar: bool = True) -> Iterator[Iterator[Batch]]:
+    """The dataset's batches, with how it is read and, on a terminal, a progress bar."""
+    for line in dataset.description:
+        say(line)
+    # Rows form no cycles, and looking for some would take a good part of the time.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        if bar and sys.stderr.isatty():
+            with _progress_bar(dataset) as batches:
+                yield batches
+        else:
+            yield iter(dataset)
+    finally:
+        gc.set_threshold(*thresholds)
+    for line in dataset.notes:
+        say(line)
+
+
+@contextlib.contextmanager
+def _progress_bar(dataset: Dataset) -> Iterator[Iterator[Batch]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+    bar = progress.Progress(
+        *columns,
+        "{task.fields[rows]:,} rows",
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("", total=dataset.size, rows=0)
+
+    def advancing() -> Iterator[Batch]:
+        rows = 0
+        for batch in dataset:
+            yield batch
+            rows += len(batch.messages)
+            bar.update(task, completed=dataset.position, rows=rows)
+
+    with bar:
+        yield advancing()
+
+
+def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
+    if output and output.is_file() and any(p.is_file() and p.samefile(output) for p in inputs):
+        raise UserError(f"{output} is an input too, and would be overwritten")

@@ -1,0 +1,1 @@
+"""Messages from files, and what the file commands do with them."""

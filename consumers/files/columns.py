@@ -1,0 +1,204 @@
+"""Decides from a file's first rows which column holds what."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+from streamnb.consumers.errors import UserError
+
+from .options import ColumnType, Inputs, Layout, Purpose
+from .values import infer_type, is_prose, read_code
+
+Sample = Mapping[str, Sequence[str]]
+
+# In order of preference.
+LABEL_NAMES = (
+    *("label", "class", "labels", "target", "is_spam", "spam", "spam/ham"),
+    *("sentiment", "outcome", "y", "category"),
+)
+TEXT_NAMES = ("text", "message", "content", "body", "sms")
+NUMBER_MODELS = ("gaussian", "kernel")
+TABLE_MODELS = (*NUMBER_MODELS, "categorical")
+COUNT_MODELS = ("multinomial", "bernoulli", "complement")
+
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:uu)?id|^index|^unnamed: 0)$|[a-z]I[dD]$")
+_MAIL_HEADER = re.compile(r"From |[!-9;-~]+:")
+_LISTED_COLUMNS = 30
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def find(name: str, names: Iterable[str]) -> str | None:
+    """The column with this name, in this letter case if there is one and else in any."""
+    if name in names:
+        return name
+    wanted = fold(name)
+    return next((other for other in names if fold(other) == wanted), None)
+
+
+def listing(names: Iterable[str]) -> str:
+    names = [name[:40] for name in names]
+    more = len(names) - _LISTED_COLUMNS
+    return ", ".join(names[:_LISTED_COLUMNS]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def are_spam_labels(labels: Iterable[object]) -> bool:
+    names = {str(label).strip().lower() for label in labels if label not in (None, "")}
+    return bool(names) and names <= {"spam", "ham"}
+
+
+class Chooser:
+    """Chooses the layout of one file. `nested` names columns that hold JSON objects or arrays."""
+
+    def __init__(
+        self,
+        file: str,
+        sample: Sample,
+        inputs: Inputs,
+        purpose: Purpose,
+        nested: Iterable[str] = (),
+    ) -> None:
+        self._file, self._sample, self._inputs, self._purpose = file, sample, inputs, purpose
+        self._nested = set(nested)
+        self._fields = {
+            part: self._named(name, f"--{part}-field") for part, name in inputs.fields.items()
+        }
+        self._known = purpose.layout or Layout()
+        # Neither the user's features nor the model's may be given another job.
+        names = [*inputs.ignore, *inputs.columns, *self._known.types]
+        self._reserved = {find(name, sample) for name in names}
+        for name in () if purpose.layout else inputs.ignore:
+            self._named(name, "--ignore")
+
+    def choose(self) -> Layout:
+        for part, name in self._known.fields.items():
+            if self._known.types or not name.isdigit():  # a numbered column may have moved
+                self._take(part, [name])
+        self._take("label", LABEL_NAMES)
+        self._take("id", ["id", *filter(self._is_id, self._free())])
+        self._find_content()
+        if "label" not in self._fields:
+            self._guess_label()
+        if self._purpose.needs_labels and "label" not in self._fields:
+            raise self._lacking("label column: name it with --label-field")
+        if not self._has_content() and self._purpose.kind not in TABLE_MODELS:
+            self._guess_text()
+        if self._needs_text() and not self._has_content():
+            raise self._lacking("text column: name it with --text-field")
+        types = (self._known.types or self._feature_types()) if self._wants_features() else {}
+        if not types and not self._has_content():
+            raise self._lacking("column to learn from: name it with --text-field or --columns")
+        return Layout(self._fields, types)
+
+    def _named(self, name: str, option: str) -> str:
+        if (column := find(name, self._sample)) is None:
+            raise self._lacking(f"column {name!r} for {option}")
+        return column
+
+    def _lacking(self, what: str) -> UserError:
+        return UserError(f"{self._file} has no {what}; its columns are {listing(self._sample)}")
+
+    def _free(self) -> list[str]:
+        """The columns that have no job yet, and that are not inside an object."""
+        taken = {*self._fields.values(), *self._reserved, *self._nested}
+        return [
+            name
+            for name in self._sample
+            if name not in taken and name.partition(".")[0] not in self._nested
+        ]
+
+    def _take(self, part: str, names: Iterable[str]) -> None:
+        if part not in self._fields:
+            free = [name for name in self._sample if name not in self._fields.values()]
+            free = [name for name in free if name not in self._reserved]
+            if column := next(filter(None, (find(name, free) for name in names)), None):
+                self._fields[part] = column
+
+    def _is_id(self, name: str) -> bool:
+        cells = self._sample[name]
+        return bool(_ID_NAME.search(name)) and len(set(cells)) >= 0.9 * len(cells)
+
+    def _has_content(self) -> bool:
+        return not self._fields.keys().isdisjoint(("text", "email", "features"))
+
+    def _needs_text(self) -> bool:
+        return self._purpose.kind == "spam" or bool(self._known.fields.keys() & {"text", "email"})
+
+    def _find_content(self) -> None:
+        if (features := find("features", self._sample)) in self._nested:
+            self._take("features", [features])
+        if self._purpose.kind in TABLE_MODELS or "email" in self._fields:
+            return
+        self._take("text", [name for name in TEXT_NAMES if find(name, self._free())])
+        # Most columns named "email" hold addresses.
+        email = find("email", self._free())
+        if email and any(map(_MAIL_HEADER.match, self._sample[email])):
+            self._take("email", [email])
+
+    def _guess_label(self) -> None:
+        """Beside a lone text, the other column is the label if it has few values."""
+        free = self._free()
+        spam = [name for name in free if are_spam_labels(self._sample[name])]
+        if spam:
+            self._take("label", spam)
+        elif len(free) + self._has_content() == 2:
+            few = [name for name in free if self._has_few_values(name)]
+            others = [name for name in free if name not in few]
+            if len(few) == 1 and all(self._type(name) in ("text", "category") for name in others):
+                self._take("label", few)
+
+    def _has_few_values(self, name: str) -> bool:
+        cells = self._sample[name]
+        return len(set(cells)) <= max(2, len(cells) / 2) and not is_prose(cells)
+
+    def _guess_text(self) -> None:
+        free = self._free()
+        types = {name: self._type(name) for name in free}
+        prose = [name for name in free if types[name] == "text"]
+        labels = self._sample.get(self._fields.get("label", ""), ())
+        is_table = self._inputs.columns or self._known.types or self._purpose.kind == "mixed"
+        if is_table and not self._needs_text():
+            return
+        wanted = self._needs_text() or self._purpose.kind in COUNT_MODELS or are_spam_labels(labels)
+        if len(free) == 1 and types[free[0]] == "category":
+            cells = self._sample[free[0]]
+            self._take("text", free if wanted or len(set(cells)) * 2 > len(cells) else ())
+        elif len(prose) == 1 and (wanted or len(free) == 1):
+            self._take("text", prose)
+
+    def _wants_features(self) -> bool:
+        if "features" in self._fields or self._purpose.kind == "spam":
+            return False
+        if self._purpose.layout and self._needs_text():
+            return bool(self._known.types)
+        return bool(self._inputs.columns or self._known.types or self._purpose.kind == "mixed") or (
+            not self._has_content()
+        )
+
+    def _type(self, name: str) -> ColumnType | None:
+        return infer_type(name, self._sample[name])
+
+    def _feature_types(self) -> dict[str, ColumnType | None]:
+        kind = self._purpose.kind
+        names = [self._named(name, "--columns") for name in self._inputs.columns]
+        if self._fields.get("label", "") in names:
+            raise UserError("--columns must not name the label")
+        given = {self._named(name, "its type"): to for name, to in self._inputs.types.items()}
+        types: dict[str, ColumnType | None] = {}
+        for name in names or [name for name in self._free() if not self._is_id(name)]:
+            found = given.get(name) or self._type(name)
+            if (kind, found) == ("categorical", "number") and not any(
+                isinstance(read_code(cell), str) for cell in self._sample[name]
+            ):
+                found = "code"
+            types[name] = found
+        words = [name for name, found in types.items() if found in ("category", "text")]
+        if words and kind in NUMBER_MODELS + COUNT_MODELS:
+            text = "--text-field for a text, " if kind in COUNT_MODELS else ""
+            raise UserError(
+                f"{self._file}: a {kind} model cannot take the words in {listing(words)}: "
+                f"use {text}--model mixed, or --ignore to leave columns out"
+            )
+        return types

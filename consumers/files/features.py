@@ -1,0 +1,80 @@
+"""Reads the feature columns of one file, each with the type that its layout gives it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streamnb.consumers.errors import UserError
+
+from .columns import Sample, find, fold, listing
+from .options import Inputs, Layout
+from .values import (
+    find_decimal_mark,
+    infer_type,
+    read_categories,
+    read_category,
+    read_code,
+    read_numbers,
+)
+
+_MARKS = {".": "point", ",": "comma"}
+
+
+class Features:
+    """`complete` says that the sample has every column, as a table's has."""
+
+    def __init__(
+        self,
+        file: str,
+        layout: Layout,
+        sample: Sample,
+        inputs: Inputs,
+        *,
+        separator: str | None = None,
+        complete: bool = True,
+    ) -> None:
+        self._types = layout.types
+        ignored = set(map(fold, inputs.ignore))
+        found = {name: find(name, sample) for name in layout.types if fold(name) not in ignored}
+        lacking = [name for name, column in found.items() if column is None]
+        if lacking and (complete or len(lacking) == len(found)):
+            raise UserError(
+                f"{file} lacks the columns {listing(lacking)} (--ignore goes on without them); "
+                f"its columns are {listing(sample)}"
+            )
+        #: The file's column for each feature.
+        self.columns = {name: column or name for name, column in found.items()}
+        numbers = [c for name, c in self.columns.items() if self._types[name] == "number"]
+        cells = [cell for column in numbers for cell in dict.fromkeys(sample.get(column, ()))]
+        try:
+            self.decimal = inputs.decimal or find_decimal_mark(cells, separator)
+        except ValueError as error:
+            raise UserError(
+                f"{file}: the mark in {error} may set off decimals or thousands: "
+                "name the decimal mark with --decimal , or --decimal ."
+            ) from error
+
+    def read(self, name: str, cells: Sequence[str], problems: dict[int, str]) -> Sequence[Any]:
+        """A feature's values. Rows whose cell is not of its type are added to `problems`."""
+        if self._types[name] is None and (found := infer_type(name, cells)):
+            self._types[name] = "category" if found == "text" else found
+
+        def bad(position: int) -> None:
+            problem = f"{name} holds {cells[position][:40]!r}, which is no number"
+            hint = f"with a decimal {_MARKS[self.decimal]} (see --decimal, --categories)"
+            problems.setdefault(position, f"{problem} {hint}")
+
+        match self._types[name]:
+            case "text":
+                return cells
+            case "category":
+                return read_categories(cells, read_category)
+            case "code":
+                return read_categories(cells, read_code)
+        return read_numbers(cells, self.decimal, bad)
+
+    def rows(
+        self, columns: Mapping[str, Sequence[str]], problems: dict[int, str]
+    ) -> list[dict[str, Any]]:
+        values = [self.read(name, columns[at], problems) for name, at in self.columns.items()]
+        names = list(self.columns)
+        return [dict(zip(names, row)) for row in zip(*values)]  # noqa: B905 (strict is slower)

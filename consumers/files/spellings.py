@@ -1,0 +1,45 @@
+"""Makes one label of those that differ only in how they were typed."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from streamnb.consumers.labels import MAX_LABEL_LENGTH
+
+from .batch import Batch
+
+_REMEMBERED = 10_000  # a column with more values is no label, and the processor says so
+
+
+def _key(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).strip().casefold()
+
+
+class Spellings:
+    """Reads `Yes`, `yes` and `YES ` as whichever came first, unless `classes` lists each."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._listed = set(classes)
+        self._first = {_key(label): label for label in classes}
+        #: What each changed spelling was read as.
+        self.merged: dict[str, str] = {}
+
+    def unify(self, batch: Batch) -> Batch:
+        labels = [getattr(message, "label", None) for message in batch.messages]
+        try:
+            distinct = dict.fromkeys(labels)
+        except TypeError:  # a JSON array or object, which the processor will refuse
+            distinct = dict.fromkeys(label for label in labels if isinstance(label, str))
+        if list(filter(self._changes, distinct)):
+            for message, label in zip(batch.messages, labels, strict=True):
+                if isinstance(label, str) and label in self.merged:
+                    message.label = self.merged[label]  # type: ignore[union-attr]
+        return batch
+
+    def _changes(self, label: object) -> bool:
+        if not isinstance(label, str) or label in self._listed or len(label) > MAX_LABEL_LENGTH:
+            return False
+        if len(self._first) + len(self.merged) < _REMEMBERED:
+            first = self._first.setdefault(_key(label), label.strip())
+            if first != label:
+                self.merged[label] = first
+        return label in self.merged
