@@ -1,34 +1,39 @@
 """The other spam filters, each scoring a message and then learning it, from an empty model."""
 
-import contextlib
 import re
+import resource
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import vowpalwabbit
-from river import feature_extraction, naive_bayes
+from river import compose, feature_extraction, naive_bayes
 
 from streamnb import SpamFilter
 
 Message = str | bytes
 
-_TOKEN = re.compile(r"[^\W\d_]+|\d+|\S")
-_VW_SYNTAX = str.maketrans(":| ", ";!_")
+_VW_SYNTAX = str.maketrans(":| ", ";¦_")
+_VW_SETTINGS = (
+    "--loss_function logistic -l 0.5",
+    "--loss_function logistic -l 2",
+    "--loss_function logistic -l 8 --adaptive --invariant",
+    "--loss_function logistic -l 2 --adaptive --invariant",
+    "--loss_function hinge -l 0.5 --adaptive --invariant",
+)
 
 
 def as_text(message: Message) -> str:
     return message if isinstance(message, str) else message.decode("latin-1")
 
 
-def as_mail(message: Message) -> bytes:
-    return message if isinstance(message, bytes) else b"\n" + message.encode()
+def river_pipeline() -> compose.Pipeline:
+    return feature_extraction.BagOfWords() | naive_bayes.MultinomialNB(alpha=0.1)
 
 
 def river_scores(messages: list[Message], spam: list[bool]) -> list[float]:
-    words, model = feature_extraction.BagOfWords(), naive_bayes.MultinomialNB(alpha=0.1)
+    words, model = river_pipeline().steps.values()
     scores = []
     for message, label in zip(messages, spam, strict=True):
         counts = words.transform_one(as_text(message))
@@ -40,24 +45,68 @@ def river_scores(messages: list[Message], spam: list[bool]) -> list[float]:
 
 
 def vw_default_scores(messages: list[Message], spam: list[bool]) -> list[float]:
-    lines = [" ".join(re.findall(r"\w+", as_text(message).lower())) for message in messages]
-    return _vw_scores("", lines, spam)
+    words = (re.findall(r"\w+", as_text(message).lower()) for message in messages)
+    return _vw_scores("", [f"| {' '.join(found)}" for found in words], spam)
 
 
-def vw_tuned_scores(messages: list[Message], spam: list[bool]) -> list[float]:
-    """Given the spam filter's own tokens, and the best in hindsight of several settings."""
+def vw_tuned_scores(messages: list[Message], spam: list[bool]) -> Iterator[list[float]]:
+    """Under several settings, given the spam filter's own tokens as vectors of length one."""
     lines = [
-        " ".join(token.translate(_VW_SYNTAX) for token in SpamFilter.tokens(message))
-        for message in messages
+        f"|t:{(len(tokens) + 1) ** -0.5:.5f} " + " ".join(t.translate(_VW_SYNTAX) for t in tokens)
+        for tokens in map(SpamFilter().tokens_one, messages)
     ]
-    return lines
+    for settings in _VW_SETTINGS:
+        yield _vw_scores(f"-b 22 {settings}", lines, spam)
 
 
 def _vw_scores(options: str, lines: list[str], spam: list[bool]) -> list[float]:
     learner = vowpalwabbit.Workspace(f"--quiet {options}")
     scores = []
     for line, label in zip(lines, spam, strict=True):
-        scores.append(learner.predict(f"| {line}"))
-        learner.learn(f"{1 if label else -1} | {line}")
+        example = learner.parse(f"{1 if label else -1} {line}")
+        learner.learn(example)
+        scores.append(example.get_simplelabel_prediction())  # made before the update
+        learner.finish_example(example)
     learner.finish()
     return scores
+
+
+def bogofilter_scores(messages: list[Message], spam: list[bool]) -> list[float]:
+    scores = []
+    with tempfile.TemporaryDirectory() as folder:
+        for message, label in zip(messages, spam, strict=True):
+            mail = message if isinstance(message, bytes) else f"\n{message}\n".encode()
+            scores.append(float(_bogofilter(folder, mail, "-TT")) if scores else 0.5)
+            _bogofilter(folder, mail, "-s" if label else "-n")
+    return scores
+
+
+def bogofilter_bulk_seconds(mails: list[bytes], spam: list[bool]) -> float:
+    """The CPU time to learn all from two mailboxes, and to score all from a third."""
+    pairs = list(zip(mails, spam, strict=True))
+    runs = {
+        "-s": _mailbox([mail for mail, label in pairs if label]),
+        "-n": _mailbox([mail for mail, label in pairs if not label]),
+        "-TT": _mailbox(mails),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        outputs = [_bogofilter(folder, mailbox, "-M", flag) for flag, mailbox in runs.items()]
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if len(outputs[-1].splitlines()) != len(mails):
+        raise SystemExit("bogofilter did not score every message")
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def _mailbox(mails: list[bytes]) -> bytes:
+    bodies = (re.sub(rb"\AFrom .*\n", b"", mail).replace(b"\nFrom ", b"\n>From ") for mail in mails)
+    return b"".join(b"From - Thu Jan  1 00:00:00 1970\n%b\n\n" % body for body in bodies)
+
+
+def _bogofilter(folder: str, mail: bytes, *flags: str) -> bytes:
+    if not (program := shutil.which("bogofilter")):
+        raise SystemExit("This benchmark needs bogofilter: apt-get install bogofilter")
+    done = subprocess.run([program, "-C", "-d", folder, *flags], input=mail, capture_output=True)
+    if done.returncode not in (0, 1, 2):  # spam, ham, unsure
+        raise SystemExit(f"bogofilter failed: {done.stderr.decode(errors='replace')}")
+    return done.stdout

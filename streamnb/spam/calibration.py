@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t
-from cython.cimports.libc.math import exp, floor
+from cython.cimports.libc.math import exp
 from cython.cimports.streamnb.spam.calibration import BINS
 
 BIN_WIDTH = cython.declare(cython.double, 0.1)
@@ -23,7 +23,8 @@ REFIT_EVERY = cython.declare(cython.longlong, 32)
 @cython.cfunc
 @cython.exceptval(check=False)
 def bin_of(score: float) -> Py_ssize_t:
-    return cython.cast(Py_ssize_t, min(max(floor(score / BIN_WIDTH) + BINS // 2, 0), BINS - 1))
+    place: float = score / BIN_WIDTH + BINS // 2
+    return cython.cast(Py_ssize_t, min(place, BINS - 1)) if place > 0 else 0
 
 
 @cython.final

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -160,6 +161,19 @@ def test_a_batch_equals_the_loop():
     probabilities, verdicts = SpamFilter().score_then_learn_verdicts(texts, labels)
     assert list(zip(probabilities[:, 1].tolist(), verdicts, strict=True)) == expected
     assert set(verdicts) == {"spam", "ham", "unsure"}
+
+
+def test_threads_that_report_the_same_messages_count_each_once():
+    pairs, shared = [(mail(text), label) for text, label in stream(150)], SpamFilter()
+
+    def report(_):
+        for number, (message, label) in enumerate(pairs):
+            shared.verdict_one(message)
+            shared.learn_one(message, label, id=number)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(report, range(4)))
+    assert (shared.n_learned, shared.score_one(PITCH)) == (150, trained(pairs).score_one(PITCH))
 
 
 def test_ready_made_tokens_in_a_river_pipeline():

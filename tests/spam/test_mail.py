@@ -211,7 +211,7 @@ def test_fuzzed_mail_is_scored_learned_and_unlearned():
         html('<table><td style="display:none">x<td><a href="http://a.example">саsh &amp;</a>'),
         mail(multipart(mail("inner"), boundary="in"), "message/rfc822"),
         mail(b"MZ", "application/zip; name*=utf-8''a%20b.exe", encoding="base64"),
-        headers="From: =?utf-8?q?Ren=C3=A9?= <a@b.example>\nDate: 1 Jan 2020 10:00 +0100\nSubject: Hi\n",
+        headers="From: =?utf-8?q?Ren=C3=A9?= <a@b.example>\nDate: 1 Jan 2020 10:00\nSubject: Hi\n",
     )
     rng = random.Random(4)
     spam_filter, empty = trained(), SpamFilter()
