@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := $(shell grep -rlx --include='*.py' 'import cython' streamnb) $(shell find streamnb -name '*.pxd')
+COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb) $(shell find streamnb -name '*.pxd')
 
 .PHONY: demo test lint kafka soak bench build clean
 

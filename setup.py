@@ -1,6 +1,7 @@
 """Compiles the modules that are written in Cython's pure-Python mode."""
 
 import os
+import re
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -20,7 +21,7 @@ extensions = [
         extra_link_args=SANITIZERS if CHECKED else [],
     )
     for path in sorted(Path("streamnb").rglob("*.py"))
-    if "import cython" in path.read_text(encoding="utf-8").splitlines()
+    if re.search("^(import|from) cython", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
 setup(
@@ -42,6 +43,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,
         },
     ),
 )

@@ -1,12 +1,18 @@
 """Frames, series and arrays as columns or as events, and results in the form of the input."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_into_series, is_pandas_dataframe
+from narwhals.dependencies import (
+    get_pandas,
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_dataframe,
+    is_pandas_series,
+)
 from river.utils import dataframe
 
 
@@ -37,14 +43,16 @@ class Table:
 
 def table(X: Any, ignores_zero: bool = False) -> Table | None:
     """The columns of a frame or a 2-D array; None for anything else."""
-    if isinstance(X, np.ndarray) and X.ndim == 2:
-        return Table(len(X), _matrix_columns(range(X.shape[1]), X))
+    if is_pandas_dataframe(X):
+        return Table(len(X), _pandas_columns(X, ignores_zero))
+    if _is_matrix(X):
+        columns = enumerate(np.asfortranarray(X).T)
+        return Table(len(X), [Column(j, _plain(column)) for j, column in columns])
     if not is_into_dataframe(X):
         return None
-    if is_pandas_dataframe(X):
-        return Table(len(X), list(_pandas_columns(X, ignores_zero)))
     frame = nw.from_native(X, eager_only=True)
-    return Table(len(frame), [Column(part.name, values(part)) for part in frame.iter_columns()])
+    columns = [Column(part.name, values(part.to_native())) for part in frame.iter_columns()]
+    return Table(len(frame), columns)
 
 
 def events(X: Any) -> list[Any]:
@@ -59,18 +67,22 @@ def events(X: Any) -> list[Any]:
 
 def values(series: Any) -> np.ndarray:
     """A series, an array or a list, as an array whose items keep their types."""
+    if isinstance(series, np.ndarray) and series.ndim == 1:
+        return _plain(series)
+    if is_pandas_series(series):
+        return _pandas_values(series.values)
     if is_into_series(series):
         series = nw.from_native(series, series_only=True)
-        if series.implementation.is_pandas():
-            return _pandas_values(series.to_native().array)
         if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
             return series.to_numpy()
         series = series.to_list()
-    if isinstance(series, np.ndarray) and series.ndim == 1:
-        return _plain(series)
     if isinstance(series, str | bytes | Mapping) or is_into_dataframe(series):
         raise TypeError(f"expected a series or a list of labels, not a {type(series).__name__}")
     return np.fromiter(series, object)
+
+
+def _is_matrix(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 2
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
@@ -79,71 +91,71 @@ def _plain(array: np.ndarray) -> np.ndarray:
     return array if array.dtype.kind in "biuf" else array.astype(object, copy=False)
 
 
-def _matrix_columns(names: Iterable[Any], matrix: np.ndarray) -> list[Column]:
-    columns = np.asfortranarray(matrix).T
-    return [Column(name, _plain(column)) for name, column in zip(names, columns, strict=True)]
+# pandas is read directly: Narwhals knows nothing of sparse columns, and costs more for each
+# column than scoring it does.
 
 
 def _pandas_values(array: Any) -> np.ndarray:
-    if type(array).__name__ == "NumpyExtensionArray" or hasattr(array, "sp_values"):
+    if isinstance(array, np.ndarray) or hasattr(array, "sp_values"):
         return _plain(np.asarray(array))
     return array.to_numpy(object, na_value=None)
 
 
-def _pandas_columns(frame: Any, ignores_zero: bool) -> Iterator[Column]:
-    # Narwhals knows nothing of sparse columns, and is slow on thousands of dense ones.
+def _pandas_columns(frame: Any, ignores_zero: bool) -> list[Column]:
     if not frame.columns.is_unique:
         raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
-    dtypes = frame.dtypes.tolist()
-    if dtypes and isinstance(dtypes[0], np.dtype) and dtypes.count(dtypes[0]) == len(dtypes):
-        yield from _matrix_columns(frame.columns.tolist(), frame.to_numpy())
-        return
-    for name, series in frame.items():
-        array = series.array
-        if hasattr(array, "sp_values") and (
-            array.fill_value != array.fill_value or (ignores_zero and array.fill_value == 0)
+    if hasattr(type(frame), "_iter_column_arrays"):  # not public, but spares a Series a column
+        arrays = frame._iter_column_arrays()
+    else:
+        arrays = (series.values for _, series in frame.items())
+    columns = []
+    for name, array in zip(frame.columns.tolist(), arrays, strict=True):
+        fill = array.fill_value if hasattr(array, "sp_values") else 1
+        if isinstance(fill, int | float | np.number) and (
+            fill != fill or (ignores_zero and not fill)
         ):
-            yield Column(name, _plain(array.sp_values), array.sp_index.indices.astype(np.intp))
+            rows = array.sp_index.indices.astype(np.intp)
+            columns.append(Column(name, _plain(array.sp_values), rows))
         else:
-            yield Column(name, _pandas_values(array))
+            columns.append(Column(name, _pandas_values(array)))
+    return columns
 
 
 def _narwhals(X: Any) -> Any:
-    return nw.from_native(X, eager_only=True, allow_series=True)
+    """The frame or series, wrapped; None for anything else."""
+    if is_into_dataframe(X) or is_into_series(X):
+        return nw.from_native(X, eager_only=True, allow_series=True)
+    return None
 
 
 def by_class(scores: np.ndarray, labels: list[Any], like: Any) -> Any:
     """A frame with a column for each class; for a list of events, a list of dicts."""
-    if isinstance(like, np.ndarray) and like.ndim == 2:
+    if is_pandas_dataframe(like) or is_pandas_series(like):
+        columns = get_pandas().Index(labels, tupleize_cols=False)
+        return get_pandas().DataFrame(scores, like.index, columns, copy=False)
+    if (wrapped := _narwhals(like)) is not None:
+        return dataframe.to_native_frame(dict(zip(labels, scores.T, strict=True)), like=wrapped)
+    if _is_matrix(like):
         return scores
-    if not (is_into_dataframe(like) or is_into_series(like)):
-        return [dict(zip(labels, row, strict=True)) for row in scores.tolist()]
-    if (index := nw.maybe_get_index(_narwhals(like))) is None:
-        return dataframe.to_native_frame(
-            dict(zip(labels, scores.T, strict=True)), like=_narwhals(like)
-        )
-    pandas = nw.get_native_namespace(_narwhals(like))
-    return pandas.DataFrame(scores, index, pandas.Index(labels, tupleize_cols=False), copy=False)
+    return [dict(zip(labels, row, strict=True)) for row in scores.tolist()]
 
 
-def best_labels(scores: np.ndarray, labels: list[Any], like: Any) -> Any:
-    """A series of the best class of each row; for a list of events, a list."""
-    best = scores.argmax(axis=1) if labels else np.zeros(len(scores), np.intp)
-    labels = [label.item() if isinstance(label, np.generic) else label for label in labels] or [
-        None
-    ]
-    if not (is_into_dataframe(like) or is_into_series(like)):
-        chosen = np.fromiter(labels, object)[best].tolist()
-        return np.array(chosen) if isinstance(like, np.ndarray) and like.ndim == 2 else chosen
-    backend = nw.get_native_namespace(_narwhals(like))
-    native = nw.new_series("", labels, backend=backend)[best].to_native()
-    if (index := nw.maybe_get_index(_narwhals(like))) is not None:
-        native.index, native.name = index, None
-    return native
+def chosen(classes: np.ndarray, labels: list[Any], like: Any) -> Any:
+    """A series of the labels with those numbers; for a list of events, a list."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if is_pandas_dataframe(like) or is_pandas_series(like):
+        taken = get_pandas().Index(labels, tupleize_cols=False).values.take(classes)
+        return get_pandas().Series(taken, like.index, copy=False)
+    if (wrapped := _narwhals(like)) is not None:
+        series = nw.new_series("", labels, backend=nw.get_native_namespace(wrapped))
+        return series[classes].to_native()
+    taken = np.fromiter(labels, object)[classes].tolist()
+    return np.array(taken) if _is_matrix(like) else taken
 
 
 def count_frame(counts: list[dict[str, int]], like: Any) -> Any:
-    if not (is_into_dataframe(like) or is_into_series(like)):
+    """A frame with a column for each word; for a list of texts, the list of counts."""
+    if (wrapped := _narwhals(like)) is None:
         return counts
     from scipy import sparse
 
@@ -152,4 +164,4 @@ def count_frame(counts: list[dict[str, int]], like: Any) -> Any:
     amounts = np.array([count for row in counts for count in row.values()], np.int64)
     starts = np.cumsum([0, *map(len, counts)])
     matrix = sparse.csr_matrix((amounts, columns, starts), (len(counts), len(words)))
-    return dataframe.sparse_to_native_frame(matrix, columns=words, like=_narwhals(like))
+    return dataframe.sparse_to_native_frame(matrix, columns=words, like=wrapped)

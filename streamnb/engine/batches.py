@@ -4,9 +4,9 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_double
+from cython import Py_ssize_t, p_double, p_Py_ssize_t
 from cython.cimports.streamnb.engine.core import Engine, read_weight, softmax
-from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.statistics.arrays import doubles, indices
 
 from streamnb.likelihoods.codes import factorize
 
@@ -84,13 +84,36 @@ def score_columns(engine: Engine, table: Any, normalised: cython.bint) -> tuple[
         for column in table.columns:
             engine.likelihood.score_column(smoothing, column, by_class)
         labels = list(engine.classes.labels)
-    scores = np.ascontiguousarray(by_class.T)
-    out: p_double = doubles(scores)
-    i: Py_ssize_t
     if normalised:
-        for i in range(len(scores)):
-            softmax(out + i * width, width)
-    return scores, labels
+        scores: p_double = doubles(by_class)
+        row: p_double = doubles(start)
+        size: Py_ssize_t = table.size
+        i: Py_ssize_t
+        c: Py_ssize_t
+        for i in range(size):
+            for c in range(width):
+                row[c] = scores[c * size + i]
+            softmax(row, width)
+            for c in range(width):
+                scores[c * size + i] = row[c]
+    return by_class.T, labels
+
+
+def best_classes(scores: Any) -> Any:
+    """Each row's first best column; spoils the scores. NumPy's argmax is slow on short rows."""
+    by_class = np.ascontiguousarray(scores.T)
+    best_array = np.zeros(len(scores), np.intp)
+    best: p_Py_ssize_t = indices(best_array)
+    size: Py_ssize_t = len(scores)
+    highest: p_double = doubles(by_class)
+    c: Py_ssize_t
+    i: Py_ssize_t
+    for c in range(1, len(by_class)):
+        rival: p_double = highest + c * size
+        for i in range(size):
+            best[i] += (c - best[i]) * (rival[i] > highest[i])
+            highest[i] = max(highest[i], rival[i])
+    return best_array
 
 
 def learn_columns(engine: Engine, draft: Engine, table: Any, ys: Any, weights: Any) -> bool:

@@ -1,4 +1,5 @@
 from streamnb.engine.lock cimport Lock
+from streamnb.engine.recent cimport RecentEvent
 from streamnb.likelihoods.base cimport Likelihood, Smoothing
 from streamnb.statistics.arrays cimport Workspace
 from streamnb.statistics.classes cimport Classes
@@ -24,6 +25,8 @@ cdef class Engine:
     cdef object prior_array
     cdef double* log_priors
     cdef Workspace workspace
+    cdef RecentEvent recent
+    cdef long long scored_turn, learned_turn
 
     cdef int read(self, object x)
     cdef void prior_scores(self, double* out) noexcept

@@ -9,6 +9,7 @@ import cython
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import exp, log
 from cython.cimports.streamnb.engine.lock import Lock
+from cython.cimports.streamnb.engine.recent import RecentEvent
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
 from cython.cimports.streamnb.statistics.classes import Classes
@@ -41,7 +42,7 @@ def softmax(scores: p_double, size: Py_ssize_t) -> cython.void:
 
 @cython.cfunc
 def read_weight(weight: Any) -> float:
-    real: cython.bint = isinstance(weight, float) or isinstance(weight, numbers.Real)  # noqa: SIM101
+    real: cython.bint = isinstance(weight, (float, int)) or isinstance(weight, numbers.Real)  # noqa: SIM101
     if not real:
         raise TypeError(f"the weight must be a number, not a {type(weight).__name__}")
     value: float = weight if isinstance(weight, float) or abs(weight) < 1e100 else -1
@@ -71,6 +72,8 @@ class Engine:
         self.fading = fading
         self.lock: Lock = Lock()
         self.workspace: Workspace = Workspace()
+        self.recent: RecentEvent = RecentEvent()
+        self.scored_turn = self.learned_turn = -1
         self.observer: Observer = None  # type: ignore[assignment]
         self.smoothing: Smoothing = Smoothing(1, 0)
         self.set_prior("learned")
@@ -179,6 +182,9 @@ class Engine:
     @cython.cfunc
     def scores_of(self, x: Any) -> p_double:
         self.read(x)
+        if self.learned_turn == self.lock.turn - 1:  # the caller scores and learns by turns
+            self.recent.remember(x)
+            self.scored_turn = self.lock.turn
         scores: p_double = self.workspace.take(self.classes.size)
         self.joint(self.smoothing, scores)
         return scores
@@ -215,7 +221,9 @@ class Engine:
         self.lock.acquire()
         try:
             c: Py_ssize_t = self.classes.find(y)
-            self.read(x)
+            if self.scored_turn != self.lock.turn - 1 or not self.recent.matches(x):
+                self.read(x)
+            self.learned_turn = self.lock.turn
             self.commit(y, c, weight)
         finally:
             self.lock.release()
@@ -234,7 +242,10 @@ class Engine:
     def absorb(self, state: dict[str, Any]) -> None:
         """Adds what another engine of the same kind has learned."""
         labels = state["classes"]["labels"]
-        self.classes.check_room(sum(label not in self.classes.index for label in labels))
+        n_new = sum(label not in self.classes.index for label in labels)
+        self.classes.check_room(n_new)
+        for store in self.stores:
+            store.make_room(self.classes.size + n_new)
         places = []
         for label in labels:
             c: Py_ssize_t = self.classes.find(label)

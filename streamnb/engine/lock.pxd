@@ -3,6 +3,7 @@ cdef extern from "pythread.h":
 
 cdef class Lock:
     cdef unsigned long owner
+    cdef long long turn
 
-    cdef int acquire(self)
+    cdef int acquire(self) except -1
     cdef void release(self) noexcept

@@ -15,6 +15,7 @@ class Lock:
     """
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def acquire(self) -> cython.int:
         me: cython.ulong = PyThread_get_thread_ident()
         while self.owner:
@@ -22,6 +23,7 @@ class Lock:
                 raise RuntimeError("the model was called again from inside one of its own calls")
             time.sleep(5e-5)
         self.owner: cython.ulong = me
+        self.turn += 1  # type: ignore[attr-defined]
         return 0
 
     @cython.cfunc

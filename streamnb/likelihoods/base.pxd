@@ -6,7 +6,7 @@ from streamnb.statistics.store cimport Store
 cdef struct Smoothing:
     double alpha, min_count
 
-cdef double log_product(const double* factors, const double* powers, Py_ssize_t size) noexcept
+cdef double log_product(const double* factors, Py_ssize_t size) noexcept
 
 cdef class Likelihood:
     cdef readonly Classes classes
@@ -22,7 +22,9 @@ cdef class Likelihood:
     cdef int add(self, object name, object value)
     cdef void locate(self) noexcept
     cdef int score(self, Smoothing smoothing, double* out)
+    cdef int score_again(self, Smoothing smoothing, double* out)
     cdef int baseline(self, Smoothing smoothing, double* out)
+    cdef bint same_under(self, double min_count, double other)
     cdef int learn(self, Py_ssize_t c, double weight)
     cdef int unlearn(self, Py_ssize_t c, double weight)
     cpdef Py_ssize_t n_features(self)

@@ -17,21 +17,18 @@ from cython.cimports.streamnb.statistics.store import Store, threshold_for
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def log_product(factors: p_const_double, powers: p_const_double, size: Py_ssize_t) -> float:
-    """The sum of power * log(factor). Multiplies while that is safe, as logarithms are slow."""
+def log_product(factors: p_const_double, size: Py_ssize_t) -> float:
+    """The sum of the factors' logarithms. Multiplies while that is safe, as logarithms are slow."""
     total: float = 0
     product: float = 1
     i: Py_ssize_t
     for i in range(size):
-        power: float = powers[i] if powers else 1
-        longer: float = product * (factors[i] * (factors[i] if power == 2 else 1))
-        if (power - 1) * (power - 2) != 0:
-            total += power * log(factors[i])
-        elif 1e-140 < longer < 1e140:
+        longer: float = product * factors[i]
+        if 1e-300 < longer < 1e300:
             product = longer
         else:
-            total += log(product) + power * log(factors[i])
-            product = 1
+            total += log(product)
+            product = factors[i]
     return total + log(product)
 
 
@@ -88,9 +85,19 @@ class Likelihood:
         raise NotImplementedError
 
     @cython.cfunc
+    def score_again(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        """`score`, straight after a `score` of the same event under the same minimum count."""
+        return self.score(smoothing, out)
+
+    @cython.cfunc
     def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:
         """Adds the part of the log-likelihood that is the same for all events."""
         return 0
+
+    @cython.cfunc
+    def same_under(self, min_count: float, other: float) -> cython.bint:
+        """True if the event is sure to score the same under the two minimum counts."""
+        return False
 
     @cython.cfunc
     def learn(self, c: Py_ssize_t, weight: float) -> cython.int:

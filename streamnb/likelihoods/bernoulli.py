@@ -3,10 +3,15 @@
 from typing import Any
 
 import cython
-from cython import Py_ssize_t, p_const_double, p_double, p_Py_ssize_t
-from cython.cimports.libc.math import log
-from cython.cimports.streamnb.likelihoods.base import Smoothing, log_product
-from cython.cimports.streamnb.likelihoods.counting import Active, CountLikelihood, stored_alpha
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import fabs, log
+from cython.cimports.streamnb.likelihoods.base import Smoothing
+from cython.cimports.streamnb.likelihoods.counting import (
+    Active,
+    CountLikelihood,
+    log_likelihood,
+    stored_alpha,
+)
 from cython.cimports.streamnb.likelihoods.numeric import LARGEST, refuse_magnitude
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.event import Feature
@@ -43,23 +48,21 @@ class BernoulliLikelihood(CountLikelihood):
         return 0
 
     @cython.cfunc
-    def sift(
-        self,
-        name: Any,
-        values: p_const_double,
-        size: Py_ssize_t,
-        kept: p_double,
-        places: p_Py_ssize_t,
-    ) -> Py_ssize_t:
-        found: Py_ssize_t = 0
+    @cython.exceptval(-1, check=False)
+    def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
+        largest: float = LARGEST
+        threshold: float = self.true_threshold
+        bad: float = 0
+        found: float = 0
         i: Py_ssize_t
         for i in range(size):
             value: float = values[i]
-            if abs(value) > LARGEST:
-                refuse_magnitude(name, value)
-            kept[found], places[found] = 1, i
-            found += value > self.true_threshold
-        return found
+            bad = value if fabs(value) > largest else bad
+            found = 1 if value > threshold else found
+            values[i] = 1 if value > threshold else 0
+        if bad:
+            refuse_magnitude(name, bad)
+        return found != 0
 
     @cython.cfunc
     def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:
@@ -73,7 +76,7 @@ class BernoulliLikelihood(CountLikelihood):
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         alpha: float = stored_alpha(smoothing, self.classes.scale)
-        words: Active = self.active(threshold_for(smoothing.min_count))
+        words: cython.pointer[Active] = self.active(threshold_for(smoothing.min_count))
         c: Py_ssize_t
         i: Py_ssize_t
         for c in range(self.classes.size):
@@ -81,7 +84,7 @@ class BernoulliLikelihood(CountLikelihood):
             for i in range(words.size):
                 present: float = min(words.cells[i][c], events)
                 words.factors[i] = (present + alpha) / (events - present + alpha)
-            out[c] += log_product(words.factors, cython.NULL, words.size)
+            out[c] += log_likelihood(words)
             if words.unseen:
                 out[c] += words.unseen * log(alpha / (events + alpha))
         return 0

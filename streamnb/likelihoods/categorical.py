@@ -64,7 +64,7 @@ class CategoricalLikelihood(Likelihood):
                 factors[c * size + found] = (count + alpha) / (sums[1 + c] + alpha * sums[0])
             found += 1
         for c in range(n_classes):
-            out[c] += log_product(factors + c * size, cython.NULL, found)
+            out[c] += log_product(factors + c * size, found)
         return 0
 
     def read_column(self, column: Any) -> Any:

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import cython
 import numpy as np
 from cython import Py_ssize_t, p_Py_ssize_t
 from cython.cimports.streamnb.statistics.arrays import indices
 
 
-@cython.ccall
 def factorize(values: Any) -> tuple[Any, list[Any]]:
     """Each value's number, and the distinct values in order of first appearance.
 

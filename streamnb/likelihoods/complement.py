@@ -3,8 +3,13 @@
 import cython
 from cython import Py_ssize_t, p_const_double, p_double
 from cython.cimports.libc.math import log
-from cython.cimports.streamnb.likelihoods.base import Smoothing, log_product
-from cython.cimports.streamnb.likelihoods.counting import Active, CountLikelihood, stored_alpha
+from cython.cimports.streamnb.likelihoods.base import Smoothing
+from cython.cimports.streamnb.likelihoods.counting import (
+    Active,
+    CountLikelihood,
+    log_likelihood,
+    stored_alpha,
+)
 from cython.cimports.streamnb.statistics.counts import Totals
 
 
@@ -37,7 +42,7 @@ class ComplementLikelihood(CountLikelihood):
         if not vocabulary:
             return 0
         alpha: float = stored_alpha(smoothing, self.classes.scale)
-        words: Active = self.active(totals.threshold)
+        words: cython.pointer[Active] = self.active(totals.threshold)
         everywhere: p_double = words.spare
         c: Py_ssize_t
         i: Py_ssize_t
@@ -48,7 +53,7 @@ class ComplementLikelihood(CountLikelihood):
             share: float = 1 / (total - totals.sums[1 + c] + alpha * vocabulary)
             for i in range(words.size):
                 words.factors[i] = (everywhere[i] - words.cells[i][c] + alpha) * share
-            out[c] -= log_product(words.factors, words.values, words.size)
+            out[c] -= log_likelihood(words)
             if words.unseen:
                 out[c] -= words.unseen * log(alpha * share)
         return 0

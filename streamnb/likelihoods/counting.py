@@ -4,11 +4,13 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_const_double, p_const_Py_ssize_t, p_double, p_Py_ssize_t
-from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import log
+from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.counting import Active
 from cython.cimports.streamnb.likelihoods.numeric import (
     LARGEST,
+    Block,
     NumericLikelihood,
     refuse_magnitude,
 )
@@ -26,6 +28,17 @@ from streamnb.errors import about_feature
 def stored_alpha(smoothing: Smoothing, scale: float) -> float:
     """Alpha in the units of the counts. Never zero, so that no class is ruled out for good."""
     return max(smoothing.alpha, 1e-10) * scale
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def log_likelihood(words: cython.pointer[cython.const[Active]]) -> float:
+    """The sum of each feature's value times the logarithm of its factor."""
+    total: float = log_product(words.factors, words.plain)
+    i: Py_ssize_t
+    for i in range(words.plain, words.size):
+        total += words.values[i - words.plain] * log(words.factors[i])
+    return total
 
 
 @cython.cclass
@@ -54,54 +67,76 @@ class CountLikelihood(NumericLikelihood):
         return count_words(self.event, text)
 
     @cython.cfunc
-    def sift(
-        self,
-        name: Any,
-        values: p_const_double,
-        size: Py_ssize_t,
-        kept: p_double,
-        places: p_Py_ssize_t,
-    ) -> Py_ssize_t:
-        found: Py_ssize_t = 0
+    @cython.exceptval(-1, check=False)
+    def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
+        # Flags rather than branches, so that the compiler can do several values at once.
+        largest: float = LARGEST
+        bad: float = 0
+        found: float = 0
         i: Py_ssize_t
         for i in range(size):
             value: float = values[i]
-            if value < 0 or value > LARGEST:
-                refuse_magnitude(name, value)
-                raise ValueError(about_feature(name, "is negative, and a count cannot be"))
-            kept[found], places[found] = value, i
-            found += value > 0
-        return found
+            bad = value if (value < 0) | (value > largest) else bad
+            found = 1 if value > 0 else found
+            values[i] = value if value > 0 else 0
+        if bad:
+            refuse_magnitude(name, bad)
+            raise ValueError(about_feature(name, "is negative, and a count cannot be"))
+        return found != 0
 
     @cython.cfunc
-    def active(self, threshold: float) -> Active:
-        """The event's features that have reached the minimum count."""
+    def score_again(self, smoothing: Smoothing, out: p_double) -> cython.int:
+        self.words_found = True
+        try:
+            return self.score(smoothing, out)
+        finally:
+            self.words_found = False
+
+    @cython.cfunc
+    def active(self, threshold: float) -> cython.pointer[Active]:
+        """The event's features that have reached the minimum count.
+
+        Which ones have, and how often they occur, cannot be predicted. So each is written to both
+        lists, and the end of the right one moves on.
+        """
+        words: cython.pointer[Active] = cython.address(self.words)
+        if self.words_found:
+            return words
         size: Py_ssize_t = self.event.size
-        space: p_double = self.workspace.take(4 * size)
+        room: Py_ssize_t = 2 * size + 2
+        space: p_double = self.workspace.take(4 * room)
         cells: cython.pp_double = cython.cast(cython.pp_double, space)
-        values: p_double = space + size
-        found: Py_ssize_t = 0
-        unseen: float = 0
+        values: p_double = space + room
+        later: cython.pp_double = cython.cast(cython.pp_double, space + 2 * room)
+        features: cython.pointer[Feature] = self.event.features
+        rows: p_double = self.counts.cells
+        stride: Py_ssize_t = self.counts.stride
+        plain: Py_ssize_t = 0
+        weighted: Py_ssize_t = 0
         i: Py_ssize_t
         for i in range(size):
-            feature: cython.pointer[Feature] = self.event.features + i
-            row: p_double = self.counts.cells + max(feature.row, 0) * self.counts.stride
-            known: cython.bint = (feature.row >= 0) & (row[0] >= threshold)
-            cells[found], values[found] = row + 1, feature.value
-            found += known
-            unseen += feature.value * (1 - known)
-        unseen *= self.smooth_unseen
-        return Active(found, cells, values, space + 2 * size, space + 3 * size, unseen)
+            value: float = features[i].value
+            row: p_double = rows + max(features[i].row, 0) * stride
+            known: Py_ssize_t = (features[i].row >= 0) & (row[0] >= threshold)
+            repeats: Py_ssize_t = (value == 1) + 2 * (value == 2)
+            cells[plain] = cells[plain + 1] = later[weighted] = row + 1
+            values[weighted] = value
+            plain += known * repeats
+            weighted += known & (repeats == 0)
+        for i in range(weighted):
+            cells[plain + i] = later[i]
+        words[0] = Active(
+            plain + weighted, plain, cells, values, space + 2 * room, space + 3 * room, 0
+        )
+        if self.smooth_unseen:
+            for i in range(size):
+                if features[i].row < 0 or rows[features[i].row * stride] < threshold:
+                    words.unseen += features[i].value
+        return words
 
     @cython.cfunc
-    def score_values(
-        self,
-        smoothing: Smoothing,
-        values: p_const_double,
-        places: p_const_Py_ssize_t,
-        size: Py_ssize_t,
-        out: p_double,
-        n_events: Py_ssize_t,
+    def score_block(
+        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
         unit_array = np.zeros(self.classes.size)
         units: p_double = doubles(unit_array)
@@ -110,11 +145,11 @@ class CountLikelihood(NumericLikelihood):
         c: Py_ssize_t
         for c in range(self.classes.size):
             unit: float = units[c]
-            if places:
-                for i in range(size):
-                    out[places[i]] += unit * values[i]
+            if block.rows:
+                for i in range(block.size):
+                    out[block.rows[i]] += unit * block.values[i]
             else:
-                for i in range(size):
-                    out[i] += unit * values[i]
-            out += n_events
+                for i in range(block.size):
+                    out[block.start + i] += unit * block.values[i]
+            out += stride
         return 0

@@ -1,5 +1,5 @@
 from streamnb.likelihoods.base cimport Smoothing
-from streamnb.likelihoods.numeric cimport NumericLikelihood
+from streamnb.likelihoods.numeric cimport Block, NumericLikelihood
 from streamnb.statistics.moments cimport Moments
 
 cdef double LOG_SQRT_TAU
@@ -12,7 +12,8 @@ cdef class GaussianLikelihood(NumericLikelihood):
     cdef bint transformed
 
     cdef double transform(self, object name, double value)
-    cdef Py_ssize_t sift(self, object name, const double* values, Py_ssize_t size, double* kept, Py_ssize_t* places)
-    cdef bint fit(self, Py_ssize_t row, Smoothing smoothing, double* means, double* variances) noexcept
+    cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
+    cdef bint fit(self, Py_ssize_t row, Smoothing smoothing, double* means, double* precisions) noexcept
+    cdef bint same_under(self, double min_count, double other)
     cdef int score(self, Smoothing smoothing, double* out)
-    cdef int score_values(self, Smoothing smoothing, const double* values, const Py_ssize_t* places, Py_ssize_t size, double* out, Py_ssize_t n_events)
+    cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import cython
-from cython import Py_ssize_t, p_const_double, p_const_Py_ssize_t, p_double, p_Py_ssize_t
-from cython.cimports.libc.math import expm1, log, log1p
+from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import expm1, fabs, log, log1p
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.numeric import (
     LARGEST,
+    Block,
     NumericLikelihood,
     refuse_magnitude,
 )
@@ -63,86 +64,86 @@ class GaussianLikelihood(NumericLikelihood):
         return value
 
     @cython.cfunc
-    def sift(
-        self,
-        name: Any,
-        values: p_const_double,
-        size: Py_ssize_t,
-        kept: p_double,
-        places: p_Py_ssize_t,
-    ) -> Py_ssize_t:
-        found: Py_ssize_t = 0
+    @cython.exceptval(-1, check=False)
+    def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
+        largest: float = LARGEST
+        bad: float = 0
+        found: float = 0
         i: Py_ssize_t
         for i in range(size):
-            value: float = values[i]
-            if abs(value) <= LARGEST:
-                kept[found] = self.transform(name, value) if self.transformed else value
-                places[found] = i
-                found += 1
-            else:
-                refuse_magnitude(name, value)
-        return found
+            bad = values[i] if fabs(values[i]) > largest else bad
+            found = 1 if fabs(values[i]) <= largest else found
+        if bad:
+            refuse_magnitude(name, bad)
+        if self.transformed:
+            for i in range(size):
+                values[i] = self.transform(name, values[i])
+        return found != 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def fit(
-        self, row: Py_ssize_t, smoothing: Smoothing, means: p_double, variances: p_double
+        self, row: Py_ssize_t, smoothing: Smoothing, means: p_double, precisions: p_double
     ) -> cython.bint:
         """False for a feature that says nothing: unseen, too rare, or never varied."""
         return (
             row >= 0
             and self.moments.cells[row * self.moments.stride] >= threshold_for(smoothing.min_count)
-            and self.moments.fit(row, smoothing.alpha * self.classes.scale, means, variances)
+            and self.moments.fit(row, smoothing.alpha * self.classes.scale, means, precisions)
         )
+
+    @cython.cfunc
+    def same_under(self, min_count: float, other: float) -> cython.bint:
+        threshold: float = threshold_for(max(min_count, other))
+        i: Py_ssize_t
+        for i in range(self.event.size):
+            row: Py_ssize_t = self.event.features[i].row
+            if row >= 0 and self.moments.cells[row * self.moments.stride] < threshold:
+                return False
+        return True
 
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         n_classes: Py_ssize_t = self.classes.size
         size: Py_ssize_t = self.event.size
         means: p_double = self.workspace.take((2 + size) * n_classes)
-        variances: p_double = means + n_classes
-        by_class: p_double = variances + n_classes
+        precisions: p_double = means + n_classes
+        by_class: p_double = precisions + n_classes
         found: Py_ssize_t = 0
         i: Py_ssize_t
         c: Py_ssize_t
         for i in range(size):
-            if self.fit(self.event.features[i].row, smoothing, means, variances):
+            if self.fit(self.event.features[i].row, smoothing, means, precisions):
                 value: float = self.event.features[i].value
                 for c in range(n_classes):
-                    out[c] += log_bell(value - means[c], 1 / variances[c])
-                    by_class[c * size + found] = variances[c]
+                    out[c] += log_bell(value - means[c], precisions[c])
+                    by_class[c * size + found] = precisions[c]
                 found += 1
         for c in range(n_classes):
-            out[c] -= (
-                log_product(by_class + c * size, cython.NULL, found) / 2 + found * LOG_SQRT_TAU
-            )
+            out[c] += log_product(by_class + c * size, found) / 2
+            out[c] -= found * LOG_SQRT_TAU
         return 0
 
     @cython.cfunc
-    def score_values(
-        self,
-        smoothing: Smoothing,
-        values: p_const_double,
-        places: p_const_Py_ssize_t,
-        size: Py_ssize_t,
-        out: p_double,
-        n_events: Py_ssize_t,
+    def score_block(
+        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
         means: p_double = self.workspace.take(2 * self.classes.size)
-        variances: p_double = means + self.classes.size
-        if not self.fit(self.event.features[0].row, smoothing, means, variances):
+        precisions: p_double = means + self.classes.size
+        if not self.fit(self.event.features[0].row, smoothing, means, precisions):
             return 0
+        if block.rows:
+            return NumericLikelihood.score_block(self, smoothing, block, out, stride)
         i: Py_ssize_t
         c: Py_ssize_t
         for c in range(self.classes.size):
             mean: float = means[c]
-            precision: float = 1 / variances[c]
-            peak: float = -log(variances[c]) / 2 - LOG_SQRT_TAU
-            if places:
-                for i in range(size):
-                    out[places[i]] += peak + log_bell(values[i] - mean, precision)
-            else:
-                for i in range(size):
-                    out[i] += peak + log_bell(values[i] - mean, precision)
-            out += n_events
+            precision: float = precisions[c]
+            peak: float = log(precision) / 2 - LOG_SQRT_TAU
+            for i in range(block.size):
+                value: float = block.values[i]
+                out[block.start + i] += (
+                    peak + log_bell(value - mean, precision) if value == value else 0
+                )
+            out += stride
         return 0

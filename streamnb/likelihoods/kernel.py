@@ -1,11 +1,11 @@
 """Each feature's density within each class is a sum of normal kernels, one on each bin."""
 
 import cython
-from cython import Py_ssize_t, p_const_double, p_const_Py_ssize_t, p_double
+from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import exp, log, pow
 from cython.cimports.streamnb.likelihoods.base import Smoothing
 from cython.cimports.streamnb.likelihoods.gaussian import LOG_SQRT_TAU, GaussianLikelihood, log_bell
-from cython.cimports.streamnb.likelihoods.numeric import NumericLikelihood
+from cython.cimports.streamnb.likelihoods.numeric import Block, NumericLikelihood
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.sketch import Sketch, Sketches, bins_below
 
@@ -47,19 +47,19 @@ class KernelLikelihood(GaussianLikelihood):
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         means: p_double = self.workspace.take(2 * self.classes.size)
-        variances: p_double = means + self.classes.size
+        precisions: p_double = means + self.classes.size
         i: Py_ssize_t
         c: Py_ssize_t
         for i in range(self.event.size):
             row: Py_ssize_t = self.event.features[i].row
-            if not self.fit(row, smoothing, means, variances):
+            if not self.fit(row, smoothing, means, precisions):
                 continue
             value: float = self.event.features[i].value
             for c in range(self.classes.size):
                 sketch: cython.pointer[Sketch] = cython.cast(
                     cython.pointer[Sketch], self.moments.moment(row, c)
                 )
-                variance: float = variances[c]
+                variance: float = 1 / precisions[c]
                 if sketch.size and sketch.moment.weight > 0:
                     # Scott's rule, but never so narrow that the gaps between bins show.
                     events: float = max(sketch.moment.weight / self.classes.scale, 1)
@@ -72,13 +72,7 @@ class KernelLikelihood(GaussianLikelihood):
         return 0
 
     @cython.cfunc
-    def score_values(
-        self,
-        smoothing: Smoothing,
-        values: p_const_double,
-        places: p_const_Py_ssize_t,
-        size: Py_ssize_t,
-        out: p_double,
-        n_events: Py_ssize_t,
+    def score_block(
+        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        return NumericLikelihood.score_values(self, smoothing, values, places, size, out, n_events)
+        return NumericLikelihood.score_block(self, smoothing, block, out, stride)

@@ -112,6 +112,14 @@ class MixedLikelihood(Likelihood):
         return 0
 
     @cython.cfunc
+    def same_under(self, min_count: float, other: float) -> cython.bint:
+        part: Likelihood
+        for part in self.members:
+            if part.event.size and not part.same_under(min_count, other):
+                return False
+        return True
+
+    @cython.cfunc
     def learn(self, c: Py_ssize_t, weight: float) -> cython.int:
         part: Likelihood
         for part in self.members:

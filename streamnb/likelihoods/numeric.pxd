@@ -1,11 +1,21 @@
 from streamnb.likelihoods.base cimport Likelihood, Smoothing
 
+cdef enum:
+    BLOCK = 2048  # values of a column handled at once, to stay in the CPU's cache
+
+cdef struct Block:
+    const double* values
+    const Py_ssize_t* rows  # of a sparse column; else null, and the rows run on from `start`
+    Py_ssize_t start, size
+
 cdef double LARGEST
 
-cdef bint is_missing(object value)
+cdef bint is_missing(object value) except -1
 cdef int refuse_magnitude(object name, double value)
 
 cdef class NumericLikelihood(Likelihood):
+    cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
     cdef int add(self, object name, object value)
-    cdef Py_ssize_t sift(self, object name, const double* values, Py_ssize_t size, double* kept, Py_ssize_t* places)
-    cdef int score_values(self, Smoothing smoothing, const double* values, const Py_ssize_t* places, Py_ssize_t size, double* out, Py_ssize_t n_events)
+    cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)
+    cdef object read_column(self, object column)
+    cdef Block read_block(self, object column, object array, Py_ssize_t start, double* values)

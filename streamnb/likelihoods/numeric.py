@@ -6,19 +6,24 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_const_double, p_const_Py_ssize_t, p_double, p_Py_ssize_t
-from cython.cimports.libc.math import INFINITY, NAN
+from cython import Py_ssize_t, p_double, p_Py_ssize_t
+from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
+from cython.cimports.libc.math import INFINITY, NAN, isnan
+from cython.cimports.libc.stdint import int64_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
-from cython.cimports.streamnb.statistics.arrays import Workspace, doubles, indices
+from cython.cimports.streamnb.likelihoods.numeric import BLOCK, Block
+from cython.cimports.streamnb.statistics.arrays import address, doubles, indices
 from cython.cimports.streamnb.statistics.keys import append_name
 
 from streamnb.errors import about_feature
 
 LARGEST = 1e100  # its square, weighted and summed, is still finite
-BLOCK = cython.declare(Py_ssize_t, 1024)  # values of a column handled at once, to stay in cache
+INTEGERS = cython.declare(object, np.dtype(np.int64))
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def is_missing(value: Any) -> cython.bint:
     if isinstance(value, (str, int)):
         return False
@@ -30,13 +35,12 @@ def is_missing(value: Any) -> cython.bint:
 @cython.cfunc
 @cython.inline
 def as_number(name: Any, value: Any) -> float:
-    if isinstance(value, float):
-        return value
-    if isinstance(value, int) or isinstance(value, (numbers.Real, np.bool_, decimal.Decimal)):  # noqa: SIM101
-        try:
-            return cython.cast(cython.double, value)
-        except OverflowError:
-            return INFINITY
+    overflow: cython.int = 0
+    if isinstance(value, int):
+        small: cython.long = PyLong_AsLongAndOverflow(value, cython.address(overflow))
+        return small if not overflow else value if abs(value) < 1e300 else INFINITY
+    if isinstance(value, (float, numbers.Real, np.bool_, decimal.Decimal)):
+        return cython.cast(cython.double, value)
     if is_missing(value):
         return NAN
     raise TypeError(about_feature(name, f"must be a number, not a {type(value).__name__}"))
@@ -52,142 +56,88 @@ def refuse_magnitude(name: Any, value: float) -> cython.int:
 @cython.cclass
 class NumericLikelihood(Likelihood):
     @cython.cfunc
-    def sift(
-        self,
-        name: Any,
-        values: p_const_double,
-        size: Py_ssize_t,
-        kept: p_double,
-        places: p_Py_ssize_t,
-    ) -> Py_ssize_t:
-        """Copies the values that count, as the store wants them, with their places; or refuses."""
+    @cython.exceptval(-1, check=False)
+    def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
+        """Turns values, in place, into what the store wants, or refuses them.
+
+        One that does not count becomes what the store passes over: zero for counts, NaN for
+        moments. Returns whether any counts.
+        """
         raise NotImplementedError
 
     @cython.cfunc
     def add(self, name: Any, value: Any) -> cython.int:
-        number: float = as_number(name, value)
-        place: Py_ssize_t = 0
-        if self.sift(
-            name, cython.address(number), 1, cython.address(number), cython.address(place)
-        ):
+        number: float = value if type(value) is float else as_number(name, value)
+        if self.sift(name, cython.address(number), 1):
             append_name(self.event, name, number)
         return 0
 
     @cython.cfunc
-    def score_values(
-        self,
-        smoothing: Smoothing,
-        values: p_const_double,
-        places: p_const_Py_ssize_t,
-        size: Py_ssize_t,
-        out: p_double,
-        n_events: Py_ssize_t,
+    def score_block(
+        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        """Scores the event's one feature at each value, into out[class, place].
-
-        `places` is null where they would be 0, 1, 2 and so on.
-        """
+        """Scores the event's one feature at each value, into out[class * stride + row]."""
         scores: p_double = doubles(score_array := np.zeros(self.classes.size))
         i: Py_ssize_t
         c: Py_ssize_t
-        for i in range(size):
-            self.event.features[0].value = values[i]
+        for i in range(block.size):
+            if isnan(block.values[i]):
+                continue
+            self.event.features[0].value = block.values[i]
             self.score(smoothing, scores)
             for c in range(len(score_array)):
-                out[c * n_events + (places[i] if places else i)] += scores[c]
+                out[c * stride + (block.rows[i] if block.rows else block.start + i)] += scores[c]
                 scores[c] = 0
         return 0
 
+    @cython.cfunc
+    def read_column(self, column: Any) -> Any:
+        """Makes the column's name the event. Gives its values as 64-bit floats or integers."""
+        self.clear()
+        append_name(self.event, column.name, 1)
+        self.locate()
+        values = column.values
+        return np.ascontiguousarray(values, None if values.dtype == INTEGERS else float)
+
+    @cython.cfunc
+    def read_block(self, column: Any, array: Any, start: Py_ssize_t, values: p_double) -> Block:
+        """Sifts part of a column into `values`. The block is empty if nothing in it counts."""
+        size: Py_ssize_t = min(BLOCK, len(array) - start)
+        i: Py_ssize_t
+        if array.dtype == INTEGERS:
+            integers: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], address(array))
+            for i in range(size):
+                values[i] = integers[start + i]
+        else:
+            memcpy(values, doubles(array) + start, size * cython.sizeof(cython.double))
+        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows) + start
+        return Block(values, rows, start, size * self.sift(column.name, values, size))
+
     def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
         if column.values.dtype == object:
-            return Likelihood.score_column(self, smoothing, column, out)
-        blocks: Blocks = Blocks(self, column)
-        scores: p_double = doubles(out)
-        n_events: Py_ssize_t = out.shape[1]
-        while blocks.advance():
-            if blocks.whole:
-                scores_here: p_double = scores + blocks.start
-                self.score_values(
-                    smoothing, blocks.kept, cython.NULL, blocks.size, scores_here, n_events
-                )
-            else:
-                self.score_values(
-                    smoothing, blocks.kept, blocks.places, blocks.size, scores, n_events
-                )
-        return None
+            Likelihood.score_column(self, smoothing, column, out)
+            return
+        values = cython.declare(cython.double[BLOCK])
+        array = self.read_column(column)
+        for start in range(0, len(array), BLOCK):
+            block: Block = self.read_block(column, array, start, values)
+            if block.size:
+                self.score_block(smoothing, block, doubles(out), out.shape[1])
 
     def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
         if column.values.dtype == object:
-            return Likelihood.learn_column(self, column, classes, weights)
-        blocks: Blocks = Blocks(self, column)
-        class_of: p_Py_ssize_t = indices(classes)
-        weight_of: p_double = doubles(weights)
-        picked: p_double = self.workspace.take(BLOCK)
-        i: Py_ssize_t
-        while blocks.advance():
-            self.store.admit(self.event)
-            row: Py_ssize_t = self.event.features[0].row
-            if blocks.whole:
-                self.store.learn_column(
-                    row, blocks.kept, blocks.size, class_of + blocks.start, weight_of + blocks.start
-                )
-                continue
-            for i in range(blocks.size):
-                picked[i] = weight_of[blocks.places[i]]
-                blocks.places[i] = class_of[blocks.places[i]]
-            self.store.learn_column(row, blocks.kept, blocks.size, blocks.places, picked)
-        return None
-
-
-@cython.final
-@cython.cclass
-class Blocks:
-    """Sifts a column block by block, and makes its name the likelihood's event."""
-
-    likelihood: NumericLikelihood
-    name: object
-    value_array: object
-    row_array: object
-    workspace: Workspace
-    values: p_double
-    rows: p_Py_ssize_t
-    length: Py_ssize_t
-    start: Py_ssize_t
-    kept: p_double
-    places: p_Py_ssize_t
-    size: Py_ssize_t
-    whole: cython.bint  # nothing was left out, so the places run from `start` without a gap
-
-    def __init__(self, likelihood: NumericLikelihood, column: Any) -> None:
-        self.likelihood, self.name = likelihood, column.name
-        self.value_array = np.ascontiguousarray(column.values, float)
-        self.values, self.length = doubles(self.value_array), len(column.values)
+            Likelihood.learn_column(self, column, classes, weights)
+            return
         if column.rows is not None:
-            self.row_array, self.rows = column.rows, indices(column.rows)
-        self.workspace = Workspace()
-        self.kept = self.workspace.take(2 * BLOCK)
-        self.places = cython.cast(p_Py_ssize_t, self.kept + BLOCK)
-        self.start = -BLOCK
-        likelihood.clear()
-        append_name(likelihood.event, column.name, 1)
-        likelihood.locate()
-
-    @cython.cfunc
-    def advance(self) -> cython.bint:
-        """Moves to the next block in which a value counts."""
-        self.size = 0
-        while not self.size:
-            self.start += BLOCK
-            length: Py_ssize_t = min(BLOCK, self.length - self.start)
-            if length <= 0:
-                return False
-            self.size = self.likelihood.sift(
-                self.name, self.values + self.start, length, self.kept, self.places
-            )
-        self.whole = self.size == length and not self.rows
-        i: Py_ssize_t
-        if not self.whole:
-            for i in range(self.size):
-                place: Py_ssize_t = self.start + self.places[i]
-                self.places[i] = self.rows[place] if self.rows else place
-        return True
+            classes, weights = classes[column.rows], weights[column.rows]
+        values = cython.declare(cython.double[BLOCK])
+        array = self.read_column(column)
+        start: Py_ssize_t
+        for start in range(0, len(array), BLOCK):
+            size: Py_ssize_t = self.read_block(column, array, start, values).size
+            if size:
+                self.store.admit(self.event)
+                row: Py_ssize_t = self.event.features[0].row
+                self.store.learn_column(
+                    row, values, size, indices(classes) + start, doubles(weights) + start
+                )

@@ -110,7 +110,8 @@ class NaiveBayes(base.Classifier):
         return inputs.frames().by_class(*inputs.score(self._engine, X, False), like=X)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        return inputs.frames().best_labels(*inputs.score(self._engine, X, False), like=X)
+        scores, labels = inputs.score(self._engine, X, False)
+        return inputs.frames().chosen(batches.best_classes(scores), labels or [None], like=X)
 
     def p_class(self, c: Any) -> float:
         """The prior probability of a class."""

@@ -9,6 +9,6 @@ cdef class Classes:
     cdef double growth
     cdef public long long n_learned
 
-    cdef Py_ssize_t find(self, object label)
+    cdef Py_ssize_t find(self, object label) except -1
     cdef void record(self, Py_ssize_t c, double weight) noexcept
     cpdef Py_ssize_t add(self, object label)

@@ -37,6 +37,7 @@ class Classes:
         self.weights = doubles(weight_array)
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def find(self, label: Any) -> Py_ssize_t:
         """The class's number, or `size` for a new one. Raises for what cannot be a label."""
         try:
@@ -57,7 +58,8 @@ class Classes:
     @cython.ccall
     def add(self, label: Any) -> Py_ssize_t:
         self.check_room(1)
-        events, weights = np.append(self.event_array, 0), np.append(self.weight_array, 0)
+        events, weights = np.zeros((2, self.size + 1))
+        events[: self.size], weights[: self.size] = self.event_array, self.weight_array
         self.assign([*self.labels, label], events, weights)
         return self.size - 1
 

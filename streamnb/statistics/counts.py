@@ -171,7 +171,7 @@ class Counts(Store):
         events: float = 0
         i: Py_ssize_t
         for i in range(size):
-            events += weights[i]
+            events += weights[i] * (values[i] > 0)
             cells[1 + classes[i]] += weights[i] * values[i]
         cells[0] += events
         return 0

@@ -1,5 +1,8 @@
 from libc.stdint cimport uint32_t, uint64_t
 
+cdef extern from *:
+    int trailing_zeros "__builtin_ctzll"(unsigned long long bits) noexcept
+
 cdef enum:
     PADDING = 8  # keys are read 8 bytes at a time, so every buffer of keys ends in spare bytes
     UNSEEN = -1
@@ -24,10 +27,10 @@ cdef class Event:
     cdef object feature_array, text_array, seen_array
 
     cdef int allocate(self)
-    cdef int clear(self)
+    cdef int clear(self) except -1
     cdef void shorten(self, Py_ssize_t size) noexcept
-    cdef int expect(self, Py_ssize_t more)
+    cdef int expect(self, Py_ssize_t more) except -1
     cdef unsigned char* reserve(self, Py_ssize_t more)
-    cdef int append(self, Py_ssize_t start, double value)
-    cdef int count(self, Py_ssize_t start, Py_ssize_t length)
-    cdef int count_words(self, Py_ssize_t start)
+    cdef int append(self, Py_ssize_t start, double value) except -1
+    cdef inline int count(self, Py_ssize_t start, Py_ssize_t length) except -1
+    cdef int count_words(self, Py_ssize_t start) except -1

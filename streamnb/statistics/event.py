@@ -1,6 +1,7 @@
 """One event's features as byte-string keys with values, in buffers that are used again."""
 
 import os
+import sys
 
 import cython
 import numpy as np
@@ -8,9 +9,12 @@ from cython import Py_ssize_t, p_uchar
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.streamnb.statistics.arrays import address, indices
-from cython.cimports.streamnb.statistics.event import PADDING, UNSEEN, Feature
+from cython.cimports.streamnb.statistics.event import PADDING, UNSEEN, Feature, trailing_zeros
 
 from streamnb.statistics.arrays import with_room
+
+if sys.byteorder != "little":
+    raise ImportError("streamnb needs a little-endian processor")
 
 LONGEST_WORD = cython.declare(Py_ssize_t, 1024)  # bytes; anything longer is encoded data
 LARGEST_KEPT = cython.declare(Py_ssize_t, 1 << 22)  # bytes of buffer kept after a huge event
@@ -32,6 +36,17 @@ def load(source: cython.p_const_uchar, length: Py_ssize_t) -> uint64_t:
     word: uint64_t = 0
     memcpy(cython.address(word), source, 8)
     return word & FIRST_BYTES[min(length, 8)]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def nonzero_bytes(source: cython.p_const_uchar) -> uint64_t:
+    """Bit i tells whether byte i of these 8 is not zero."""
+    low_bits: uint64_t = 0x7F7F7F7F7F7F7F7F
+    gather: uint64_t = 0x0002040810204081  # moves each byte's top bit into the top byte
+    word: uint64_t = load(source, 8)
+    return (((word & low_bits) + low_bits | word) & ~low_bits) * gather >> 56
 
 
 @cython.cfunc
@@ -87,6 +102,7 @@ class Event:
         return 0
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def clear(self) -> cython.int:
         if self.room > LARGEST_KEPT or self.capacity > LARGEST_KEPT >> 5:
             return self.allocate()
@@ -103,6 +119,7 @@ class Event:
         self.size = size
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def expect(self, more: Py_ssize_t) -> cython.int:
         """Makes room for that many more features."""
         if self.size + more <= self.capacity:
@@ -132,16 +149,18 @@ class Event:
         return self.text + self.used
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def append(self, start: Py_ssize_t, value: float) -> cython.int:
         """Adds the key written since `start`, which the caller knows to be new to the event."""
-        self.expect(1)
+        if self.size == self.capacity:
+            self.expect(1)
         describe(self.features + self.size, self.text, start, self.used - start)
         self.features[self.size].value = value
         self.size += 1
         return 0
 
     @cython.cfunc
-    @cython.inline
+    @cython.exceptval(-1, check=False)
     def count(self, start: Py_ssize_t, length: Py_ssize_t) -> cython.int:
         """Adds 1 to the key at text[start : start + length]."""
         if self.size == self.capacity:
@@ -165,27 +184,31 @@ class Event:
         return 0
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def count_words(self, start: Py_ssize_t) -> cython.int:
         """Counts the words written since `start`. Each is followed by one or more zero bytes."""
-        # Word edges are noted without a branch: where a word ends cannot be predicted.
-        edges = cython.declare(Py_ssize_t[514])
+        memset(self.reserve(64), 0, 64)
         text: p_uchar = self.text
-        found: Py_ssize_t = 0
-        position: Py_ssize_t
-        edge: Py_ssize_t
-        was_inside: cython.bint = False
+        word_start: Py_ssize_t = -1
+        offset: Py_ssize_t
+        # Where a word ends cannot be predicted, so the edges are found 64 bytes at a time.
         while start < self.used:
-            stop: Py_ssize_t = min(start + 512, self.used)
-            for position in range(start, stop):
-                inside: cython.bint = text[position] != 0
-                edges[found] = position
-                found += inside ^ was_inside
-                was_inside = inside
-            for edge in range(0, found - 1, 2):
-                if edges[edge + 1] - edges[edge] <= LONGEST_WORD:
-                    self.count(edges[edge], edges[edge + 1] - edges[edge])
-            if was_inside:
-                edges[0] = edges[found - 1]
-            found = was_inside
-            start = stop
+            inside: uint64_t = 0
+            for offset in range(0, 64, 8):
+                inside |= nonzero_bytes(text + start + offset) << offset
+            before: uint64_t = inside << 1 | (word_start >= 0)
+            starts: uint64_t = inside & ~before
+            ends: uint64_t = before & ~inside
+            while ends:
+                if word_start < 0:
+                    word_start = start + trailing_zeros(starts)
+                    starts &= starts - 1
+                length: Py_ssize_t = start + trailing_zeros(ends) - word_start
+                if length <= LONGEST_WORD:
+                    self.count(word_start, length)
+                ends &= ends - 1
+                word_start = -1
+            if starts:
+                word_start = start + trailing_zeros(starts)
+            start += 64
         return 0

@@ -15,7 +15,12 @@ from cython.cimports.libc.math import fabs, floor
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.statistics.event import Event
-from cython.cimports.streamnb.statistics.keys import PyUnicode_AsUTF8AndSize
+from cython.cimports.streamnb.statistics.keys import (
+    PyUnicode_AsUTF8AndSize,
+    PyUnicode_DATA,
+    PyUnicode_GET_LENGTH,
+    PyUnicode_IS_COMPACT_ASCII,
+)
 
 from streamnb.errors import about_feature
 
@@ -35,20 +40,22 @@ DEEPEST_TUPLE = cython.declare(Py_ssize_t, 16)
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def append_name(event: Event, name: Any, value: float) -> cython.int:
     start: Py_ssize_t = event.used
-    write(event, name, name, 0)
+    write_item(event, name, name, 0)
     return finish(event, start, name, value)
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def append_pair(event: Event, name: Any, category: Any) -> cython.int:
     """Adds the key of the tuple (name, category) without building the tuple."""
     start: Py_ssize_t = event.used
     write_tag(event, OPEN)
-    write(event, name, name, 1)
+    write_item(event, name, name, 1)
     write_tag(event, COMMA)
-    write(event, category, name, 1)
+    write_item(event, category, name, 1)
     write_tag(event, COMMA)
     write_tag(event, CLOSE)
     return finish(event, start, name, 1)
@@ -60,6 +67,29 @@ def finish(event: Event, start: Py_ssize_t, name: Any, value: float) -> cython.i
     if event.used - start > LONGEST_KEY:
         raise ValueError(about_feature(name, f"is over {LONGEST_KEY} bytes long"))
     return event.append(start, value)
+
+
+@cython.cfunc
+@cython.inline
+def write_item(event: Event, item: Any, name: Any, depth: Py_ssize_t) -> cython.int:
+    """`write`, with a short cut for the usual name."""
+    if not (type(item) is str and PyUnicode_IS_COMPACT_ASCII(item)):
+        return write(event, item, name, depth)
+    # Whole words are copied, as the hash reads them back: a narrower write would stall it. The
+    # last is read from the end backwards, at worst into the object's header, never past it.
+    length: Py_ssize_t = PyUnicode_GET_LENGTH(item)
+    source: p_uchar = cython.cast(p_uchar, PyUnicode_DATA(item))
+    out: p_uchar = room_for(event, length)
+    done: Py_ssize_t = 0
+    while length - done > 8:
+        memcpy(out + done, source + done, 8)
+        done += 8
+    last: uint64_t = 0
+    memcpy(cython.address(last), source + length - 8, 8)
+    last >>= (8 * (8 - (length - done))) & 63
+    memcpy(out + done, cython.address(last), 8)
+    event.used += length
+    return 0
 
 
 @cython.cfunc

@@ -1,3 +1,5 @@
+cimport cython
+
 from streamnb.statistics.event cimport Event
 from streamnb.statistics.store cimport Store
 
@@ -12,6 +14,7 @@ cdef class Moments(Store):
     cdef int combine(self, double* cell, const double* other)
     cdef double typical(self, Py_ssize_t row, Py_ssize_t c) noexcept
     cdef int observe(self, double* cell, double value, double weight)
-    cdef bint fit(self, Py_ssize_t row, double alpha, double* means, double* variances) noexcept
+    cdef bint fit(self, Py_ssize_t row, double alpha, double* means, double* precisions) noexcept
     cdef Moment overall(self, Py_ssize_t row) noexcept
-    cdef Moment* moment(self, Py_ssize_t row, Py_ssize_t c) noexcept
+    @cython.final
+    cdef inline Moment* moment(self, Py_ssize_t row, Py_ssize_t c) noexcept

@@ -1,9 +1,11 @@
 """Welford's running mean and variance, with the third and fourth moments, by feature and class."""
 
 import cython
+import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import fabs
+from cython.cimports.libc.math import fabs, isnan
 from cython.cimports.libc.string import memset
+from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.moments import Moment
 from cython.cimports.streamnb.statistics.store import Store, less
@@ -93,6 +95,8 @@ class Moments(Store):
         Store.__init__(self, len(MOMENT_FIELDS) + extra_depth)
 
     @cython.cfunc
+    @cython.final
+    @cython.inline
     @cython.exceptval(check=False)
     def moment(self, row: Py_ssize_t, c: Py_ssize_t) -> cython.pointer[Moment]:
         return cython.cast(
@@ -140,11 +144,36 @@ class Moments(Store):
         classes: cython.p_const_Py_ssize_t,
         weights: cython.p_const_double,
     ) -> cython.int:
-        cells: p_double = self.cells + row * self.stride
+        """Takes each class's moments by their definition, which needs no division, then pools."""
+        sample_array = np.zeros((self.n_classes, len(MOMENT_FIELDS)))
+        samples: cython.pointer[Moment] = cython.cast(cython.pointer[Moment], doubles(sample_array))
+        sample: cython.pointer[Moment]
         i: Py_ssize_t
+        c: Py_ssize_t
+        # Summing gaps from one of the values, held in `mean`, keeps a constant exactly constant.
         for i in range(size):
-            cells[0] += weights[i]
-            self.observe(cells + 1 + classes[i] * self.depth, values[i], weights[i])
+            if not isnan(values[i]):
+                sample = samples + classes[i]
+                if not sample.weight:
+                    sample.mean = values[i]
+                sample.weight += weights[i]
+                sample.m2 += weights[i] * (values[i] - sample.mean)
+        for c in range(self.n_classes):
+            if samples[c].weight:
+                samples[c].mean += samples[c].m2 / samples[c].weight
+                samples[c].m2 = 0
+        for i in range(size):
+            if not isnan(values[i]):
+                sample = samples + classes[i]
+                gap: float = values[i] - sample.mean
+                square: float = weights[i] * gap * gap
+                sample.m2 += square
+                sample.m3 += square * gap
+                sample.m4 += square * gap * gap
+        for c in range(self.n_classes):
+            if samples[c].weight:
+                self.cells[row * self.stride] += samples[c].weight
+                pool(self.moment(row, c), samples[c])
         return 0
 
     @cython.cfunc
@@ -181,10 +210,11 @@ class Moments(Store):
     @cython.cfunc
     @cython.exceptval(check=False)
     def fit(
-        self, row: Py_ssize_t, alpha: float, means: p_double, variances: p_double
+        self, row: Py_ssize_t, alpha: float, means: p_double, precisions: p_double
     ) -> cython.bint:
-        """Each class's mean and steadied variance. False if the feature has never varied."""
+        """Each class's mean and 1 / steadied variance. False if the feature has never varied."""
         moment: cython.pointer[Moment]
+        variances: p_double = precisions  # as scratch
         varied: Py_ssize_t = 0
         lacking: cython.bint = False
         c: Py_ssize_t
@@ -201,14 +231,16 @@ class Moments(Store):
             if not total.m2 > 0:
                 return False
         reference: float = lower_median(variances, varied) if varied else total.m2 / total.weight
-        least: float = max(1e-9 * reference, 1e-300)
+        sharpest: float = min(1e9 / reference, 1e300)
+        alpha = min(alpha, 1e100)
         for c in range(self.n_classes):
             moment = self.moment(row, c)
             if moment.weight > 0:
-                share: float = 1 / (moment.weight + alpha)
                 means[c] = moment.mean
-                variances[c] = max(moment.m2 * share + alpha * share * reference, least)
+                precisions[c] = min(
+                    (moment.weight + alpha) / (moment.m2 + alpha * reference), sharpest
+                )
             else:
                 means[c] = total.mean
-                variances[c] = max(total.m2 / total.weight, least)
+                precisions[c] = min(total.weight / total.m2, sharpest)
         return True

@@ -9,14 +9,16 @@ sums of n**k are kept up to date whatever alpha is.
 from typing import Any
 
 import cython
+import numpy as np
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import log, log1p
+from cython.cimports.streamnb.statistics.arrays import address
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts, Totals
 from cython.cimports.streamnb.statistics.event import Event
+from cython.cimports.streamnb.statistics.presence import REMEMBERED, TERMS, Memo
 
-# With N / cut of at least 8, these terms leave an error under 2e-12 for each word in a message.
-TERMS = cython.declare(Py_ssize_t, 12)
+# Bounds on N / cut. At the least, the series errs by under 2e-12 for each word in a message.
 LEAST_RATIO = cython.declare(cython.double, 8)
 USUAL_RATIO = cython.declare(cython.double, 12)
 GREATEST_RATIO = cython.declare(cython.double, 20)
@@ -32,7 +34,7 @@ class AbsenceTotals(Totals):
     def __init__(self, counts: Counts, min_count: float, classes: Classes, cuts: Any) -> None:
         self.classes: Classes = classes
         self.frequent: list[set[int]] = []
-        self.in_order: list[list[int] | None] = []
+        self.in_order: list[bytes | None] = []
         self.start_cuts = cuts
         Totals.__init__(self, counts, min_count)
 
@@ -45,9 +47,12 @@ class AbsenceTotals(Totals):
             cuts = self.start_cuts
             self.series(c)[0] = self.classes.weights[c] / USUAL_RATIO if cuts is None else cuts[c]
         self.start_cuts = None
+        self.memo_array = np.zeros((counts.n_classes, cython.sizeof(Memo)), np.uint8)
+        self.memos = cython.cast(cython.pointer[Memo], address(self.memo_array))
 
     def rescale(self, factor: float) -> None:
         self.sum_array[1:, 0] *= factor
+        self.memo_array[:] = 0
 
     def restore(self, counts: Counts, sums: Any) -> None:
         if sums.shape == self.sum_array.shape:
@@ -61,10 +66,13 @@ class AbsenceTotals(Totals):
         return self.sums + (1 + c) * (1 + TERMS)
 
     @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
     def recount(self, row: Py_ssize_t, c: Py_ssize_t, old: float, new: float) -> cython.int:
         """An active feature's count in a class goes from `old` to `new`."""
         series: p_double = self.series(c)
         cut: float = series[0]
+        self.memos[c].size = 0
         if (old > cut) != (new > cut):
             members: set[int] = self.frequent[c]
             if new > cut:
@@ -121,6 +129,7 @@ class AbsenceTotals(Totals):
             power *= series[0] / cut
             series[k] *= power
         series[0] = cut
+        self.memos[c].size = 0
         candidates, self.frequent[c], self.in_order[c] = self.frequent[c], set(), None
         row: Py_ssize_t
         for row in sorted(candidates):
@@ -137,24 +146,41 @@ class AbsenceTotals(Totals):
         return 0
 
     @cython.cfunc
+    @cython.exceptval(1, check=True)
     def log_all_absent(self, counts: Counts, c: Py_ssize_t, alpha: float) -> float:
+        events: float = self.classes.weights[c]
+        memo: cython.pointer[Memo] = self.memos + c
+        if memo.events != events or memo.size == REMEMBERED:
+            memo.events, memo.size = events, 0
+        i: Py_ssize_t = 0
+        while i < memo.size and memo.alphas[i] != alpha:
+            i += 1
+        if i == memo.size:
+            memo.alphas[i], memo.results[i] = alpha, self.sum_absences(counts, c, alpha)
+            memo.size += 1
+        return memo.results[i] + self.sums[0] * log1p(-alpha / (events + 2 * alpha))
+
+    @cython.cfunc
+    @cython.exceptval(1, check=True)
+    def sum_absences(self, counts: Counts, c: Py_ssize_t, alpha: float) -> float:
+        """The sum of log(1 - n / D)."""
         events: float = self.classes.weights[c]
         inverse: float = 1 / (events + alpha)
         series: p_double = self.series(c)
-        rare: float = 0
-        k: Py_ssize_t
-        for k in range(TERMS, 0, -1):
-            rare = (rare - series[k] / k) * (series[0] * inverse)
-        total: float = rare + self.sums[0] * log1p(-alpha / (events + 2 * alpha))
+        total: float = 0
+        i: Py_ssize_t
+        for i in range(TERMS, 0, -1):
+            total = (total - series[i] * (1.0 / i)) * (series[0] * inverse)
         if self.in_order[c] is None:  # a fixed order gives the same last bits after a reload
-            self.in_order[c] = sorted(self.frequent[c])
-        rows: list[int] = self.in_order[c]
+            self.in_order[c] = np.array(sorted(self.frequent[c]), np.intp).tobytes()
+        packed: bytes = self.in_order[c] or b""
+        rows: cython.p_Py_ssize_t = cython.cast(
+            cython.p_Py_ssize_t, cython.cast(cython.p_char, packed)
+        )
         product: float = 1
-        row: Py_ssize_t
-        for row in rows:
-            product *= (
-                max(events - counts.cells[row * counts.stride + 1 + c], 0) + alpha
-            ) * inverse
+        for i in range(len(self.frequent[c])):
+            present: float = counts.cells[rows[i] * counts.stride + 1 + c]
+            product *= (max(events - present, 0) + alpha) * inverse
             if product < 1e-200:
                 total += log(product)
                 product = 1

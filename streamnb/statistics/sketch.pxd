@@ -18,4 +18,5 @@ cdef class Sketches(Moments):
     cdef bint fading
 
     cdef int observe(self, double* cell, double value, double weight)
+    cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
     cdef int combine(self, double* cell, const double* other)

@@ -7,7 +7,7 @@ sketches share a grid, so they merge.
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import floor, frexp, ldexp
+from cython.cimports.libc.math import floor, frexp, isnan, ldexp
 from cython.cimports.libc.string import memmove, memset
 from cython.cimports.streamnb.statistics.moments import Moments
 from cython.cimports.streamnb.statistics.sketch import MOST_BINS, Bin, Sketch
@@ -150,6 +150,23 @@ class Sketches(Moments):
                 width: float = sketch.width / 2 if finer else sketch.width
                 regroup(sketch, width, FADED * sketch.moment.weight)
             insert(sketch, Bin(value, weight))
+        return 0
+
+    @cython.cfunc
+    def learn_column(
+        self,
+        row: Py_ssize_t,
+        values: cython.p_const_double,
+        size: Py_ssize_t,
+        classes: cython.p_const_Py_ssize_t,
+        weights: cython.p_const_double,
+    ) -> cython.int:
+        cells: p_double = self.cells + row * self.stride
+        i: Py_ssize_t
+        for i in range(size):
+            if not isnan(values[i]):
+                cells[0] += weights[i]
+                self.observe(cells + 1 + classes[i] * self.depth, values[i], weights[i])
         return 0
 
     @cython.cfunc

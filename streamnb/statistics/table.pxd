@@ -23,9 +23,9 @@ cdef class FeatureTable:
 
     cdef int expect(self, Py_ssize_t keys, Py_ssize_t length)
     cdef int rehash(self, Py_ssize_t slots)
-    cdef Slot* slot_of(self, const Feature* feature, const unsigned char* text) noexcept
+    cdef inline Slot* slot_of(self, const Feature* feature, const unsigned char* text) noexcept
     cdef void locate(self, Event event, const double* cells, Py_ssize_t stride) noexcept
     cdef Py_ssize_t find(self, const unsigned char* key, Py_ssize_t length) noexcept
-    cdef Py_ssize_t admit(self, const Feature* feature, const unsigned char* text)
-    cdef Py_ssize_t intern(self, const unsigned char* key, Py_ssize_t length)
+    cdef Py_ssize_t admit(self, const Feature* feature, const unsigned char* text) except -1
+    cdef Py_ssize_t intern(self, const unsigned char* key, Py_ssize_t length) except -1
     cpdef object name(self, Py_ssize_t row)

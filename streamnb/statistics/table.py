@@ -110,6 +110,7 @@ class FeatureTable:
         return cython.cast(Py_ssize_t, self.slot_of(cython.address(feature), key).row_after) - 1
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def admit(
         self, feature: cython.pointer[cython.const[Feature]], text: p_const_uchar
     ) -> Py_ssize_t:
@@ -128,6 +129,7 @@ class FeatureTable:
         return slot.row_after - 1
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def intern(self, key: p_const_uchar, length: Py_ssize_t) -> Py_ssize_t:
         feature = cython.declare(Feature)
         describe(cython.address(feature), key, 0, length)

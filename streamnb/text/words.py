@@ -7,9 +7,11 @@ import numpy as np
 from cython import Py_ssize_t, p_uchar
 from cython.cimports.cpython.unicode import PyUnicode_DATA
 from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.statistics.arrays import address
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.keys import decode_key
+from cython.cimports.streamnb.text.words import ALONE, MARK, TO_SEVERAL, Spelling
 
 from streamnb.text.unicode import Role, fold, role_of
 
@@ -17,38 +19,32 @@ LONGEST_TEXT = cython.declare(Py_ssize_t, 1 << 26)  # characters
 # Normalising sorts each run of marks, in quadratic time. No script needs more (UAX #15).
 MOST_MARKS = cython.declare(Py_ssize_t, 30)
 
-LETTER = cython.declare(uint32_t, Role.LETTER)
-MARK = cython.declare(uint32_t, Role.MARK)
-WORD = cython.declare(uint32_t, Role.WORD)
-INVISIBLE = cython.declare(uint32_t, Role.INVISIBLE)
-
-# For each code point, filled in when first met: its folded form's role << 24, the flag, and that
-# form. The flag marks a character that cannot be folded alone into exactly one other.
-NEEDS_CONTEXT = cython.declare(uint32_t, 1 << 23)
-CODE_POINT = cython.declare(uint32_t, (1 << 21) - 1)
-_known = np.zeros(0x110000, np.uint32)
+# For each code point, filled in when first met: what to write for it.
+_known = np.zeros((0x110000, cython.sizeof(Spelling)), np.uint8)
 KNOWN = cython.declare(
-    cython.pointer[uint32_t], cython.cast(cython.pointer[uint32_t], address(_known))
+    cython.pointer[Spelling], cython.cast(cython.pointer[Spelling], address(_known))
 )
-
-ASCII = cython.declare(cython.uchar[128])
-for code in range(128):
-    ASCII[code] = ord(chr(code).lower()) if role_of(chr(code)) == Role.LETTER else 0
 
 
 @cython.cfunc
-def study(code: uint32_t) -> uint32_t:
+def study(code: uint32_t) -> cython.int:
     folded = fold(chr(code))
     role = role_of(folded[0])
-    alone = len(folded) == 1 and role != Role.MARK
-    KNOWN[code] = role << 24 | (ord(folded) if alone else NEEDS_CONTEXT | code)
-    return KNOWN[code]
+    utf8 = (folded if len(folded) == 1 else chr(code)).encode("utf-8", "surrogatepass")
+    spellings = {Role.SEPARATOR: b"\0", Role.WORD: b"\0%b\0" % utf8, Role.INVISIBLE: b""}
+    spelling: bytes = spellings.get(role, utf8)
+    memcpy(KNOWN[code].utf8, cython.cast(p_uchar, spelling), len(spelling))
+    KNOWN[code].length = len(spelling)
+    KNOWN[code].folds = MARK if role == Role.MARK else ALONE if len(folded) == 1 else TO_SEVERAL
+    return 0
 
 
 @cython.cfunc
 @cython.inline
-def traits(code: uint32_t) -> uint32_t:
-    return KNOWN[code] or study(code)
+def is_mark(code: uint32_t) -> cython.bint:
+    if not KNOWN[code].folds:
+        study(code)
+    return KNOWN[code].folds == MARK
 
 
 @cython.cfunc
@@ -59,7 +55,7 @@ def fold_in_context(text: str) -> str:
     i: Py_ssize_t
     character: cython.Py_UCS4
     for i, character in enumerate(text):
-        marks = marks + 1 if traits(character) >> 24 == MARK else 0
+        marks = marks + 1 if is_mark(character) else 0
         if marks > MOST_MARKS:
             pieces.append(fold(text[start:i]))
             start, marks = i, 1
@@ -86,31 +82,40 @@ def write_utf8(out: p_uchar, code: uint32_t) -> p_uchar:
 
 
 @cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def folded_ascii(code: cython.uchar) -> cython.uchar:
+    """What `study` finds, as arithmetic, which the compiler does for 16 characters at once."""
+    lower: cython.uchar = code | 32
+    letter: cython.bint = cython.cast(cython.uchar, lower - ord("a")) < 26
+    kept: cython.bint = (cython.cast(cython.uchar, code - ord("0")) < 10) | (code == ord("_"))
+    return lower if letter else code if kept else 0
+
+
+@cython.cfunc
 def write_folded(event: Event, text: str, in_context: cython.bint) -> cython.int:
     """Writes the text's words in UTF-8, with zero bytes between them."""
     start: p_uchar = event.reserve(6 * len(text) + 2)
     out: p_uchar = start + 1
+    known: cython.pointer[Spelling] = KNOWN
     start[0] = 0
     character: cython.Py_UCS4
     for character in text:
-        known: uint32_t = traits(character)
-        if known & NEEDS_CONTEXT and not in_context:
-            return write_folded(event, fold_in_context(text), True)
-        role: uint32_t = known >> 24
-        if role == LETTER or (role == MARK and (out - 1)[0]):
-            out = write_utf8(out, known & CODE_POINT)
-        elif role != INVISIBLE:
-            out[0] = 0
-            out += 1
-            if role == WORD:
-                out = write_utf8(out, known & CODE_POINT)
-                out[0] = 0
-                out += 1
+        code: uint32_t = character
+        if known[code].folds != ALONE:
+            mark: cython.bint = is_mark(code)
+            if known[code].folds != ALONE and not in_context:
+                return write_folded(event, fold_in_context(text), True)
+            if mark and not (out - 1)[0]:
+                continue
+        memcpy(out, known + code, cython.sizeof(Spelling))
+        out += known[code].length
     event.used += out - start
     return 0
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def check_length(text: str) -> cython.int:
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"the text is over {LONGEST_TEXT} characters long")
@@ -118,6 +123,7 @@ def check_length(text: str) -> cython.int:
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
 def count_words(event: Event, text: str) -> cython.int:
     """Adds each word of the text to the event, with the number of times it occurs."""
     check_length(text)
@@ -128,7 +134,7 @@ def count_words(event: Event, text: str) -> cython.int:
         source: p_uchar = cython.cast(p_uchar, PyUnicode_DATA(text))
         out: p_uchar = event.reserve(length + 1)
         for i in range(length):
-            out[i] = ASCII[source[i]]
+            out[i] = folded_ascii(source[i])
         event.used += length
     else:
         write_folded(event, text, False)

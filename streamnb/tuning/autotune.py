@@ -1,7 +1,6 @@
 """A model that chooses its own alpha and min_count."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -142,9 +141,8 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
         self.model.mutate(settings)
         if any(self.__dict__.get(name) != axis for name, axis in axes.items()):
             self.__dict__.update(axes)
-            cells = list(itertools.product(self.alphas, self.min_counts))
             start = _nearest(self.alphas, self.alpha), _nearest(self.min_counts, self.min_count)
-            self._grid = Grid(cells, cells.index(start), self.half_life)
+            self._grid = Grid(self.alphas, self.min_counts, start, self.half_life)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False

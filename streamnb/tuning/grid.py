@@ -7,7 +7,7 @@ import numpy as np
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import sqrt
 from cython.cimports.streamnb.engine.core import Engine, Observer, softmax
-from cython.cimports.streamnb.likelihoods.base import Smoothing
+from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
 
 # How many standard errors a cell must lead by to take over: near-ties then do not flap.
@@ -28,14 +28,17 @@ class Grid(Observer):
     spreads: p_double  # the same of its squared difference from the chosen cell's
     latest: p_double
     size: Py_ssize_t
-    chosen = cython.declare(Py_ssize_t, visibility="readonly")
+    n_alphas: Py_ssize_t
+    chosen: Py_ssize_t
     weight: float
     fade: float
     workspace: Workspace
 
-    def __init__(self, settings: list[tuple[float, float]], chosen: int, half_life: Any) -> None:
-        self.settings, self.size, self.chosen = settings, len(settings), chosen
-        self.arrays = (np.array(settings, float), np.zeros((3, self.size)))
+    def __init__(self, alphas: Any, min_counts: Any, start: Any, half_life: Any) -> None:
+        self.settings = [(alpha, min_count) for min_count in min_counts for alpha in alphas]
+        self.size, self.n_alphas = len(self.settings), len(alphas)
+        self.chosen = self.settings.index(start)
+        self.arrays = (np.array(self.settings, float), np.zeros((3, self.size)))
         self.cells, self.totals = doubles(self.arrays[0]), doubles(self.arrays[1])
         self.spreads, self.latest = self.totals + self.size, self.totals + 2 * self.size
         self.fade = 1.0 if half_life is None else 0.5 ** (1.0 / half_life)
@@ -49,35 +52,54 @@ class Grid(Observer):
 
     @cython.cfunc
     def observe(self, engine: Engine, c: Py_ssize_t, weight: float) -> cython.int:
-        n_classes: Py_ssize_t = engine.classes.size
-        priors: p_double = self.workspace.take(2 * n_classes)
-        chances: p_double = priors + n_classes
-        engine.prior_scores(priors)
-        cell: Py_ssize_t
-        other: Py_ssize_t
-        for cell in range(self.size):
-            for other in range(n_classes):
-                chances[other] = priors[other]
-            engine.likelihood.baseline(self.smoothing(cell), chances)
-            engine.likelihood.score(self.smoothing(cell), chances)
-            softmax(chances, n_classes)
-            chances[c] -= 1
-            loss: float = 0
-            for other in range(n_classes):
-                loss += chances[other] * chances[other] / 2
-            self.latest[cell] = loss * weight
+        self.measure(engine, c, weight)
         self.weight = self.weight * self.fade + weight
-        best: Py_ssize_t = self.chosen
+        cell: Py_ssize_t
         for cell in range(self.size):
             gap: float = self.latest[cell] - self.latest[self.chosen]
             self.totals[cell] = self.totals[cell] * self.fade + self.latest[cell]
             self.spreads[cell] = self.spreads[cell] * self.fade * self.fade + gap * gap
+        best: Py_ssize_t = self.chosen
         for cell in range(self.size):
             lead: float = self.totals[self.chosen] - self.totals[cell]
             if self.totals[cell] < self.totals[best] and lead > LEAD * sqrt(self.spreads[cell]):
                 best = cell
         self.chosen = best
         engine.smoothing = self.smoothing(best)
+        return 0
+
+    @cython.cfunc
+    def measure(self, engine: Engine, c: Py_ssize_t, weight: float) -> cython.int:
+        """Each cell's loss on the event, into `latest`."""
+        likelihood: Likelihood = engine.likelihood
+        n_classes: Py_ssize_t = engine.classes.size
+        priors: p_double = self.workspace.take(2 * n_classes)
+        chances: p_double = priors + n_classes
+        engine.prior_scores(priors)
+        repeated: cython.bint = False
+        cell: Py_ssize_t
+        other: Py_ssize_t
+        for cell in range(self.size):
+            here: Smoothing = self.smoothing(cell)
+            first: cython.bint = here.alpha == self.cells[0]
+            if first and cell:
+                repeated = likelihood.same_under(here.min_count, self.smoothing(cell - 1).min_count)
+            if repeated:
+                self.latest[cell] = self.latest[cell - self.n_alphas]
+                continue
+            for other in range(n_classes):
+                chances[other] = priors[other]
+            likelihood.baseline(here, chances)
+            if first:
+                likelihood.score(here, chances)
+            else:
+                likelihood.score_again(here, chances)
+            softmax(chances, n_classes)
+            chances[c] -= 1
+            loss: float = 0
+            for other in range(n_classes):
+                loss += chances[other] * chances[other]
+            self.latest[cell] = loss / 2 * weight
         return 0
 
     def losses(self) -> dict[tuple[float, float], float]:

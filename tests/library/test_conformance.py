@@ -120,6 +120,22 @@ def test_score_then_learn_equals_the_loop(kind, seed, size, params):
     assert pickle.dumps(model) == pickle.dumps(looped)
 
 
+def test_what_is_learned_is_the_event_as_it_is_now_not_as_it_was_scored(kind):
+    rng, model, reused = random.Random(9), build(kind), {}
+    events = stream(kind, 200, 9)
+    for x, y in events:
+        reused.update(x)
+        for name in rng.sample(list(reused), len(reused) // 2):
+            reused[name] = rng.choice([1, None]) if name != "body" else "other words"
+        model.predict_one(reused if rng.random() < 0.5 else x)
+        if rng.random() < 0.3:
+            model.explain_one(events[0][0])
+        reused.clear()
+        reused.update(x)
+        model.learn_one(reused, y)
+    assert pickle.dumps(model) == pickle.dumps(taught(kind, events))
+
+
 def test_predicting_never_changes_the_model(kind):
     model = taught(kind, stream(kind, 50, 1))
     before = pickle.dumps(model)
@@ -161,7 +177,8 @@ def test_a_refused_feature_is_named_and_changes_nothing(kind, bad):
 @pytest.mark.parametrize(
     ("y", "w", "named"),
     [(None, 1, "label"), (math.nan, 1, "label"), ([], 1, "label")]
-    + [("a", w, "weight") for w in (-1, math.nan, math.inf, 10**400, "2", [2])],
+    + [("a", w, "weight") for w in (-1, math.nan, math.inf, 10**40, "2", [2])]
+    + [pytest.param("a", 10**400, "weight", id="huge")],
 )
 def test_a_refused_label_or_weight_changes_nothing(kind, y, w, named):
     model = taught(kind, stream(kind, 20, 5))

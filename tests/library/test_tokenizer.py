@@ -46,6 +46,11 @@ def test_words(text, expected):
     assert words(text) == expected
 
 
+def test_each_ascii_character_follows_the_rules():
+    for character in map(chr, range(128)):
+        assert words(f"a{character}b") == plain_words(f"a{character}b")
+
+
 @settings(max_examples=1500)
 @given(texts)
 def test_any_text_follows_the_rules(text):

@@ -1,0 +1,47 @@
+"""Recognises the event that was just scored, which is usually the next one to be learned."""
+
+from typing import Any
+
+import cython
+from cython import Py_ssize_t
+
+LARGEST = cython.declare(Py_ssize_t, 1 << 16)  # characters or features; more is not held on to
+
+
+@cython.final
+@cython.cclass
+class RecentEvent:
+    """A dict may have been changed since, so its names and values are compared, by identity."""
+
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self.size: Py_ssize_t = -1
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def remember(self, x: Any) -> cython.int:
+        self.text = x if type(x) is str and len(x) <= LARGEST else None
+        self.size = -1
+        if type(x) is dict and len(x) <= LARGEST:
+            if 2 * len(x) > len(self.items):
+                self.items = [None] * (4 * len(x))
+            place: Py_ssize_t = 0
+            for name, value in cython.cast(dict, x).items():
+                self.items[place], self.items[place + 1] = name, value
+                place += 2
+            self.size = place // 2
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def matches(self, x: Any) -> cython.bint:
+        if type(x) is not dict:
+            return x is self.text and x is not None
+        if len(x) != self.size:
+            return False
+        place: Py_ssize_t = 0
+        for name, value in cython.cast(dict, x).items():
+            if name is not self.items[place] or value is not self.items[place + 1]:
+                return False
+            place += 2
+        return True
