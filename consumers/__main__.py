@@ -1,0 +1,3 @@
+from streamnb.consumers.cli import main
+
+main()

@@ -1,0 +1,134 @@
+"""The options that several commands take.
+
+A command takes a whole group by annotating one parameter with its dataclass.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.fields import Fields
+from streamnb.consumers.spec import ModelSpec
+
+_MODEL, _SETTINGS, _FIELDS = "Model", "Settings", "Message fields"
+
+
+def _option(panel: str, metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Explain = Annotated[
+    int,
+    typer.Option(metavar="N", min=0, max=1000, help="Add the N strongest reasons to predictions."),
+]
+Model = Annotated[
+    str | None,
+    _option(
+        _MODEL,
+        "KIND",
+        "spam, multinomial, bernoulli, complement, categorical, gaussian, kernel, mixed, "
+        "or package.module:factory for a river pipeline.",
+        "--model",
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingOptions:
+    """The settings that can change while a model runs."""
+
+    alpha: Annotated[
+        str | None, _option(_SETTINGS, "NUMBER|auto", "Smoothing: more is steadier.", "--alpha")
+    ] = None
+    min_count: Annotated[
+        str | None, _option(_SETTINGS, "NUMBER|auto", "Ignore features seen in fewer events.")
+    ] = None
+    prior: Annotated[
+        str | None, _option(_SETTINGS, "learned|uniform", "The class prior.", "--prior")
+    ] = None
+    spam_threshold: Annotated[
+        str | None, _option(_SETTINGS, "P", "The least probability of spam that is called spam.")
+    ] = None
+    ham_threshold: Annotated[
+        str | None, _option(_SETTINGS, "P", "The greatest probability of spam that is called ham.")
+    ] = None
+
+    def given_settings(self) -> dict[str, str]:
+        values = {name: getattr(self, name) for name in SettingOptions.__dataclass_fields__}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(SettingOptions):
+    """Which model to build, its initial settings, and the labels that it takes."""
+
+    model: Model = None
+    classes: Annotated[
+        str | None, _option(_MODEL, "A,B", "The only labels to accept.", "--classes")
+    ] = None
+    half_life: Annotated[
+        float | None, _option(_MODEL, "EVENTS", "Forget: an event counts half after this many.")
+    ] = None
+    max_features: Annotated[
+        int | None, _option(_MODEL, "N", "Drop the rarest features past this many.", min=1)
+    ] = None
+    transform: Annotated[
+        str | None,
+        _option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
+    ] = None
+    feature_kind: Annotated[
+        list[str] | None,
+        _option(_MODEL, "NAME=KIND", "For mixed: text, categorical, gaussian or kernel. Repeats."),
+    ] = None
+
+    def spec(self) -> ModelSpec:
+        params = {
+            "half_life": self.half_life,
+            "max_features": self.max_features,
+            "transform": self.transform,
+            "kinds": self._feature_kinds() or None,
+        }
+        given = {name: value for name, value in params.items() if value is not None}
+        return ModelSpec(self.model, given, self.given_settings())
+
+    def class_list(self) -> list[str] | None:
+        """`--classes`, as `Processor` takes it."""
+        if self.classes is None:
+            return None
+        names = [name.strip() for name in self.classes.split(",")]
+        if not all(names):
+            raise UserError("--classes takes labels with commas between them, such as spam,ham")
+        return names
+
+    def _feature_kinds(self) -> dict[str, str]:
+        pairs = [pair.rpartition("=") for pair in self.feature_kind or ()]
+        if not all(name for name, _, _ in pairs):
+            raise UserError("--feature-kind takes NAME=KIND, such as body=text")
+        return {name: kind for name, _, kind in pairs}
+
+
+def _field(part: str) -> Any:
+    return _option(_FIELDS, "NAME", f"The field that holds {part}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldOptions:
+    """Where the parts of a message stand; None where the user did not say."""
+
+    text_field: Annotated[str | None, _field("the text; payload.body reaches inside")] = None
+    email_field: Annotated[str | None, _field("a raw e-mail")] = None
+    features_field: Annotated[str | None, _field("an object of features")] = None
+    label_field: Annotated[str | None, _field("the label")] = None
+    weight_field: Annotated[str | None, _field("the label's weight")] = None
+    id_field: Annotated[str | None, _field("the id")] = None
+
+    def given_fields(self) -> dict[str, str]:
+        """By part, such as `{"text": "payload.body"}`."""
+        names = {part: getattr(self, f"{part}_field") for part in Fields.__dataclass_fields__}
+        return {part: name for part, name in names.items() if name is not None}
+
+    def fields(self) -> Fields:
+        return Fields(**self.given_fields())

@@ -1,0 +1,130 @@
+"""JSON payloads into messages."""
+
+import dataclasses
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.fields import MAX_MESSAGE_BYTES, Fields
+from streamnb.consumers.messages import Message, Reason, Refusal
+
+# The parser's own limit depends on how deep the caller's stack is, and every worker must refuse
+# the same messages.
+MAX_DEPTH = 256
+# An id is copied into the prediction, which has to fit in a record.
+MAX_ID_LENGTH = 1024
+# A payload this short can break neither limit.
+_SHORT = 2 * MAX_DEPTH
+
+# The parts of a message, in the order of its attributes, with their types in JSON.
+_TYPES: dict[str, Any] = {
+    **{field.name: field.type for field in msgspec.structs.fields(Message)},
+    "email": str | None,
+}
+_Path = tuple[str, ...]
+
+
+class Decoder:
+    """Turns payloads into messages, and each payload that cannot be used into a refusal.
+
+    >>> decoder = Decoder(Fields(text="payload.body"))
+    >>> message, refusal = decoder.decode([b'{"payload": {"body": "hi"}}', b"hi"])
+    >>> message.text, refusal.reason.value
+    ('hi', 'not_json')
+    """
+
+    def __init__(self, fields: Fields | None = None, max_bytes: int = MAX_MESSAGE_BYTES) -> None:
+        self._max_bytes = max_bytes
+        self._short = min(_SHORT, max_bytes)
+        self._parse = _parser(_paths(fields or Fields()))
+
+    def decode(self, payloads: Sequence[bytes | None]) -> list[Message | Refusal]:
+        """One message or refusal for each payload, in order. `None` is a tombstone."""
+        parse, short, decode_one = self._parse, self._short, self.decode_one
+        try:
+            return [parse(p) if p and len(p) <= short else decode_one(p) for p in payloads]
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return [decode_one(payload) for payload in payloads]
+
+    def decode_one(self, payload: bytes | None) -> Message | Refusal:
+        if payload is None:
+            return Refusal(Reason.TOMBSTONE, "the record has no value")
+        if len(payload) > self._max_bytes:
+            detail = f"the message has {len(payload):,} bytes; the limit is {self._max_bytes:,}"
+            return Refusal(Reason.TOO_LARGE, detail)
+        if len(payload) > _SHORT and _is_too_deep(payload):
+            return Refusal(Reason.TOO_DEEP, f"the JSON is nested more than {MAX_DEPTH} levels deep")
+        try:
+            message = self._parse(payload)
+        except msgspec.ValidationError as error:
+            return Refusal(Reason.WRONG_TYPE, str(error))
+        except msgspec.DecodeError as error:
+            return Refusal(Reason.NOT_JSON, str(error))
+        except UnicodeDecodeError:
+            return Refusal(Reason.NOT_JSON, "the message is not UTF-8")
+        if isinstance(message.id, str) and len(message.id) > MAX_ID_LENGTH:
+            return Refusal(Reason.TOO_LARGE, f"the id is over {MAX_ID_LENGTH:,} characters long")
+        return message
+
+
+def _is_too_deep(payload: bytes) -> bool:
+    if payload.count(b"[") + payload.count(b"{") <= MAX_DEPTH:
+        return False
+    unescaped = payload.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = np.frombuffer(b"".join(unescaped.split(b'"')[::2]), np.uint8)
+    steps = np.isin(structure, list(b"[{")).astype(np.int8) - np.isin(structure, list(b"]}"))
+    return bool(steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH)
+
+
+def _paths(fields: Fields) -> dict[str, _Path]:
+    """Each part's path. A part left at its default gives way to one that was pointed there."""
+    named = dataclasses.asdict(fields)
+    chosen = {part: tuple(name.split(".")) for part, name in named.items() if name != part}
+    for part, path in chosen.items():
+        if not all(path):
+            raise UserError(f"{named[part]!r} is not a field name (the {part} field)")
+        for other, other_path in chosen.items():
+            if other != part and other_path[: len(path)] == path:
+                raise UserError(f"the {part} field and the {other} field overlap: {named[other]}")
+    taken = {path[0] for path in chosen.values()}
+    return {part: (part,) for part, name in named.items() if name == part not in taken} | chosen
+
+
+def _parser(paths: dict[str, _Path]) -> Callable[[bytes], Message]:
+    """A parser that skips whatever is not on one of the paths."""
+    try:
+        if paths.keys() == _TYPES.keys() and all(len(path) == 1 for path in paths.values()):
+            layout = [(part, kind, None) for part, kind in _TYPES.items()]
+            names = {part: path[0] for part, path in paths.items()}
+            flat = msgspec.defstruct("Message", layout, bases=(Message,), rename=names)
+            return msgspec.json.Decoder(flat).decode  # type: ignore[return-value]
+        nested, attributes = _nested_type(paths)
+        decode = msgspec.json.Decoder(nested).decode
+    except ValueError as error:
+        raise UserError(f"a field name cannot be used: {error}") from error
+    parts = operator.attrgetter(*(attributes.get(part, "absent") for part in _TYPES))
+    return lambda payload: Message(*parts(decode(payload)))
+
+
+def _nested_type(paths: dict[str, _Path]) -> tuple[type, dict[str, str]]:
+    """A struct that mirrors the paths, and the dotted attribute that leads to each part."""
+    layout: list[tuple[str, Any, Any]] = []
+    names, attributes = {}, {}
+    for name in dict.fromkeys(path[0] for path in paths.values()):
+        attribute = f"field{len(layout)}"
+        names[attribute] = name
+        below = {part: path[1:] for part, path in paths.items() if path[0] == name}
+        if all(below.values()):
+            inner, inner_attributes = _nested_type(below)
+            layout.append((attribute, inner, msgspec.field(default_factory=inner)))
+            attributes |= {part: f"{attribute}.{rest}" for part, rest in inner_attributes.items()}
+        else:
+            (part,) = below
+            layout.append((attribute, _TYPES[part], None))
+            attributes[part] = attribute
+    struct = msgspec.defstruct("Object", layout, rename=names, namespace={"absent": None}, gc=False)
+    return struct, attributes

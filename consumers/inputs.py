@@ -1,0 +1,97 @@
+"""What each kind of model is given of a message."""
+
+import codecs
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from streamnb.consumers.messages import Message, Reason, Refusal
+
+# The feature that holds a message's text when a model takes text and features together.
+TEXT_FEATURE = "text"
+
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
+
+
+class Reader(NamedTuple):
+    """`read` gives the model's input, or None for a message that earns `refusal`."""
+
+    read: Callable[[Message], Any]
+    refusal: Refusal
+
+
+def email_bytes(email: str | bytes) -> bytes:
+    """The bytes of an e-mail that JSON carried as a string.
+
+    Producers either read the bytes as Latin-1 or decode them properly. The string is taken for
+    bytes unless it cannot be: it has characters past Latin-1, or says that it is UTF-8 and is not.
+    """
+    if isinstance(email, bytes):
+        return email
+    if email.isascii():
+        return email.encode()
+    declared = _CHARSET.search(email)
+    try:
+        charset = codecs.lookup(declared[1]).name if declared else None
+    except LookupError:
+        charset = None
+    try:
+        raw = email.encode("latin-1")
+        if charset == "utf-8":
+            raw.decode()
+    except UnicodeError:
+        try:
+            return email.encode(charset or "utf-8")
+        except (UnicodeError, LookupError):
+            return email.encode(errors="replace")
+    return raw
+
+
+def _mail_or_text(message: Message) -> str | bytes | None:
+    # Beside a text, "email" is usually the sender's address.
+    if message.text is not None or message.email is None:
+        return message.text
+    return email_bytes(message.email)
+
+
+def _text(message: Message) -> str | None:
+    if message.text is not None:
+        return message.text
+    return message.email.decode("latin-1") if isinstance(message.email, bytes) else message.email
+
+
+def _text_or_counts(message: Message) -> Any:
+    if message.text is not None:
+        return message.text
+    return _text(message) if message.features is None else message.features
+
+
+def _features(message: Message) -> dict[str, Any] | None:
+    return message.features
+
+
+def _features_with_text(message: Message) -> dict[str, Any] | None:
+    text = _text(message)
+    return message.features if text is None else {**(message.features or {}), TEXT_FEATURE: text}
+
+
+def _as_sent(message: Message) -> Any:
+    return _text(message) if message.features is None else _features_with_text(message)
+
+
+_NOTHING = Refusal(Reason.NO_TEXT, "the message has no text, e-mail or features")
+_SPAM = Reader(_mail_or_text, Refusal(Reason.NO_TEXT, "the message has no text or e-mail"))
+_COUNTS = Reader(_text_or_counts, _NOTHING)
+_TABLE = Reader(_features, Refusal(Reason.NO_FEATURES, "the message has no features"))
+
+PIPELINE_READER = Reader(_as_sent, _NOTHING)
+READERS = {
+    "spam": _SPAM,
+    "multinomial": _COUNTS,
+    "bernoulli": _COUNTS,
+    "complement": _COUNTS,
+    "categorical": _TABLE,
+    "gaussian": _TABLE,
+    "kernel": _TABLE,
+    "mixed": Reader(_features_with_text, _NOTHING),
+}

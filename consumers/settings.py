@@ -1,0 +1,148 @@
+"""The settings that change while a model is served."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import streamnb
+from streamnb.consumers.errors import UserError
+
+AUTO = "auto"
+# For each setting that can be tuned, the tuner's argument that holds its grid.
+_GRIDS = {"alpha": "alphas", "min_count": "min_counts"}
+# These limit each other, so they are judged together.
+_THRESHOLDS = ("spam_threshold", "ham_threshold")
+_PRIORS = ("learned", "uniform")
+NAMES = (*_GRIDS, "prior", *_THRESHOLDS)
+
+
+def parse_setting(name: str, value: str | bytes) -> float | str:
+    """A setting's value from its text, with or without JSON's quotes. Raises ValueError."""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else value
+    text = text.strip().strip('"').lower()
+    if name not in NAMES:
+        raise ValueError(f"there is no such setting; there are {', '.join(NAMES)}")
+    if name == "prior":
+        if text not in _PRIORS:
+            raise ValueError(f"prior must be {' or '.join(_PRIORS)}")
+        return text
+    if name in _GRIDS and text == AUTO:
+        return AUTO
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if name in _THRESHOLDS and not 0 <= number <= 1:
+        raise ValueError(f"{name} must be a number from 0 to 1")
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{name} must be a number, 0 or more, or {AUTO}")
+    return int(number) if name == "min_count" and number.is_integer() and number < 2**53 else number
+
+
+class Settings:
+    """A model's initial settings, what overrides them, and the tuner while any of them is "auto".
+
+    `learner` is what to learn and predict with: the model, or the tuner around it.
+    """
+
+    def __init__(self, learner: Any, state: dict[str, Any] | None = None) -> None:
+        self.learner = learner
+        tuned = isinstance(learner, streamnb.AutoTune)
+        self.model = learner.model if tuned else learner
+        if state is None:
+            tuner = {name: getattr(learner, name) for name in _GRIDS.values()} if tuned else {}
+            tuner = {name: list(grid) for name, grid in tuner.items() if len(grid) > 1}
+            fixed = {name: getattr(self.model, name) for name in self._names()}
+            initial = fixed | {name: AUTO for name, grid in _GRIDS.items() if grid in tuner}
+            if tuned:
+                tuner["half_life"] = learner.half_life
+            state = {"start": fixed, "initial": initial, "values": initial, "tuner": tuner}
+        # Where tuning starts from, and the arguments of the user's own tuner.
+        self._start: dict[str, Any] = state["start"]
+        self._tuner: dict[str, Any] = state["tuner"]
+        #: What holds for each setting that nothing overrides.
+        self.initial: dict[str, Any] = state["initial"]
+        #: What holds now: a value, or "auto".
+        self.values: dict[str, Any] = state["values"]
+        #: Why each override that was last given is being ignored.
+        self.problems: dict[str, str] = {}
+
+    @property
+    def current(self) -> dict[str, Any]:
+        """The values in use; for a setting on "auto", the tuner's choice."""
+        return {name: getattr(self.model, name) for name in self.values}
+
+    def seed(self, initial: Mapping[str, Any]) -> None:
+        """Replaces initial values, from flags. Raises UserError for one that is invalid."""
+        values, problems = self._resolve({name: str(value) for name, value in initial.items()})
+        for name, problem in problems.items():
+            raise UserError(f"--{name.replace('_', '-')}: {problem}")
+        self._use(values)
+        self.initial = values
+
+    def apply(self, overrides: Mapping[str, bytes | str | None]) -> bool:
+        """Puts the control topic into force, and says whether that changed anything.
+
+        `overrides` is the latest value of every key, not just of those that changed. A setting
+        that is missing, None or invalid returns to its initial value.
+        """
+        values, self.problems = self._resolve(overrides)
+        changed = values != self.values
+        self._use(values)
+        return changed
+
+    def check(self, overrides: Mapping[str, bytes | str | None]) -> dict[str, str]:
+        """The `problems` that `apply` would find."""
+        return self._resolve(overrides)[1]
+
+    def state(self) -> dict[str, Any]:
+        """Plain data that the constructor takes back."""
+        return {
+            "start": self._start,
+            "tuner": self._tuner,
+            "initial": self.initial,
+            "values": self.values,
+        }
+
+    def _names(self) -> list[str]:
+        return [name for name in NAMES if name in self.model._mutable_attributes]
+
+    def _resolve(
+        self, overrides: Mapping[str, bytes | str | None]
+    ) -> tuple[dict[str, Any], dict[str, str]]:
+        parsed, problems = {}, {}
+        for name, text in overrides.items():
+            if text is None:
+                continue
+            try:
+                value = parse_setting(name, text)
+                if name not in self.initial:
+                    raise ValueError(f"a {self.model.kind} model has no {name}")
+                parsed[name] = value
+            except ValueError as error:
+                problems[name] = str(error)
+        values = dict(self.initial)
+        for group in [*([name] for name in NAMES if name not in _THRESHOLDS), _THRESHOLDS]:
+            if asked := {name: parsed[name] for name in group if name in parsed}:
+                try:
+                    self.model.clone().mutate(self._as_numbers(values | asked))
+                    values |= asked
+                except ValueError as error:
+                    problems |= dict.fromkeys(asked, str(error))
+        return values, problems
+
+    def _as_numbers(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._start[name] if v == AUTO else v for name, v in values.items()}
+
+    def _use(self, values: dict[str, Any]) -> None:
+        numbers = self._as_numbers(values)
+        if all(values[name] == self.values[name] for name in _GRIDS):
+            # The tuner, if there is one, keeps its losses and its choice.
+            self.model.mutate({name: v for name, v in numbers.items() if name not in _GRIDS})
+        else:
+            self.model.mutate(numbers)
+            pinned = {grid: [values[name]] for name, grid in _GRIDS.items() if values[name] != AUTO}
+            self.learner = self.model
+            if len(pinned) < len(_GRIDS):
+                self.learner = streamnb.AutoTune(self.model, **(self._tuner | pinned))
+        self.values = values
