@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+import streamnb
 from streamnb.consumers.cli.groups import expand_groups
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.logs import printable
 
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -31,9 +33,7 @@ for name, command in COMMANDS.items():
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"streamnb {version('streamnb')}")
+        print(f"streamnb {streamnb.__version__}")
         raise typer.Exit
 
 
@@ -52,9 +52,9 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="streamnb")
     except Exception as error:
-        from streamnb.snapshot import ModelFileError
-
-        if not isinstance(error, UserError | ModelFileError | OSError):
+        if not isinstance(error, UserError | OSError) and not isinstance(
+            error, streamnb.ModelFileError
+        ):
             raise
         print(f"error: {_describe(error)}", file=sys.stderr)
         sys.exit(1)
@@ -64,5 +64,4 @@ def _describe(error: Exception) -> str:
     text = str(error)
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    # Names from a file or a topic must not reach the terminal as control codes.
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return printable(text)
