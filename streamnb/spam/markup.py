@@ -1,30 +1,73 @@
-"""What the reader of an HTML part sees."""
+"""What the reader of an HTML part sees.
+
+It is read as a flat run of tags. Building the tree would repeat each unclosed formatting tag in
+every later paragraph, which a sender can turn into seconds and gigabytes.
+"""
 
 import re
 
-import turbohtml
+import cython
+from cython import Py_ssize_t
+from turbohtml import TokenType, tokenize
+
+# Any other tag may stand inside a word.
+_BLOCKS = frozenset(
+    re.findall(
+        r"\w+",
+        """address article aside blockquote body br button caption center dd div dl dt figure footer
+        form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td th tr ul""",
+    )
+)
+_EMPTY = frozenset(("area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"))
+_UNSHOWN = frozenset(("script", "style", "template", "title"))
 
 _ZERO = r"0(?![.\d]{0,9}[1-9])"
-_HIDES_ALL = re.compile(rf"(?:^|;)\s*+(?:display\s*+:\s*+none|opacity\s*+:\s*+{_ZERO})", re.I)
+_HIDES_ALL = re.compile(rf"(?:^|;)\s*+(?:display\s*+:\s*+none|opacity\s*+:\s*+{_ZERO})")
 # These are inherited, and layouts set them on a block only to set them again inside it.
-_HIDES_OWN = re.compile(rf"visibility\s*+:\s*+hidden|font-size\s*+:\s*+(?:{_ZERO}|1p[xt])", re.I)
+_HIDES_OWN = re.compile(rf"visibility\s*+:\s*+hidden|font-size\s*+:\s*+(?:{_ZERO}|1p[xt])")
 _HOST = re.compile(r"\s*+https?://([^/?#\s]*)", re.I)
 
 
 def read_html(html: str) -> tuple[str, list[str]]:
-    """The visible text, and the hosts that its links and images point to."""
-    page = turbohtml.parse(html, positions=False).remove("[hidden]")
-    for element in page.select("[style]"):
-        style = element.attr("style") or ""
-        if _HIDES_ALL.search(style):
-            element.extract()
-        elif _HIDES_OWN.search(style):
-            for child in list(element):
-                if isinstance(child, turbohtml.Text):
-                    child.extract()
-    targets = (link.attr("href") or link.attr("src") or "" for link in page.select("a,img"))
-    hosts = [found[1] for target in dict.fromkeys(targets) if (found := _HOST.match(target))]
-    # Laid out as tables, cells take longer, and the text of deeply nested ones is lost.
-    for element in page.select("table,td,th,center,option"):
-        element.tag = "div"
-    return page.to_text(), hosts
+    """The visible text, and the hosts that its links and images point to.
+
+    Text is dropped only when the hiding element is closed: one left open may have ended anywhere.
+    """
+    text, start_tag, end_tag = TokenType.TEXT, TokenType.START_TAG, TokenType.END_TAG
+    pieces: list[str | None] = []
+    targets: dict[str, object] = {}
+    hider = None
+    depth: Py_ssize_t = 0
+    hidden_from: Py_ssize_t = 0
+    hides_children: cython.bint = False
+    for token in tokenize(html):
+        kind = token.type
+        if kind is text:
+            pieces.append(token.data)
+        elif kind is start_tag:
+            tag = token.tag
+            if tag in ("a", "img"):
+                targets[token.attr("href" if tag == "a" else "src") or ""] = None
+            if depth and hides_children:
+                depth += tag == hider
+            elif tag not in _EMPTY:
+                style: str = (token.attr("style") or "").lower()
+                hides_children = (
+                    tag in _UNSHOWN
+                    or token.attr("hidden") is not None
+                    or bool(style and _HIDES_ALL.search(style))
+                )
+                hider, hidden_from = tag, len(pieces)
+                depth = hides_children or bool(style and _HIDES_OWN.search(style))
+            if tag in _BLOCKS:
+                pieces.append(" ")
+        elif kind is end_tag:
+            tag = token.tag
+            if tag in _BLOCKS:
+                pieces.append(" ")
+            if depth and tag == hider:
+                depth -= 1
+                if not depth:
+                    del pieces[hidden_from:]
+    hosts = [found[1] for target in targets if (found := _HOST.match(target))]
+    return "".join(filter(None, pieces)), hosts

@@ -63,8 +63,10 @@ def test_encoded_headers():
         '<div style="font-size:0"><p style="font-size:0.9em; opacity:0.5">free cash now</p></div>',
         "<table><tr><td>" * 2000 + "free cash now",
         "<div>" * 20_000 + "free cash now",
+        f'<div><b style="{"x" * 100_000}"></div>' + "<p>" * 50_000 + "free cash now",
+        "<div hidden><div>other</div>other</div>free <img hidden>cash <p hidden>now",
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_html_is_read_as_it_is_shown(markup):
     assert words(html(markup)) == tokens("free cash now")
