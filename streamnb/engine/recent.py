@@ -20,7 +20,7 @@ class RecentEvent:
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def remember(self, x: Any) -> cython.int:
-        self.text = x if type(x) is str and len(x) <= LARGEST else None
+        self.text = x if type(x) in (str, bytes) and len(x) <= LARGEST else None
         self.size = -1
         if type(x) is dict and len(x) <= LARGEST:
             if 2 * len(x) > len(self.items):

@@ -17,6 +17,7 @@ if sys.byteorder != "little":
     raise ImportError("streamnb needs a little-endian processor")
 
 LONGEST_WORD = cython.declare(Py_ssize_t, 1024)  # bytes; anything longer is encoded data
+USUAL_CAPACITY = cython.declare(Py_ssize_t, 1 << 11)  # features
 LARGEST_KEPT = cython.declare(Py_ssize_t, 1 << 22)  # bytes of buffer kept after a huge event
 
 # Spammers choose the keys, so the hash is secret. It is never stored.
@@ -97,6 +98,7 @@ class Event:
         self.capacity: Py_ssize_t = 0
         self.room: Py_ssize_t = 0
         self.serial: Py_ssize_t = 1
+        self.seen_mask: Py_ssize_t = 0
         self.expect(16)
         self.reserve(256)
         return 0
@@ -109,6 +111,9 @@ class Event:
         # `seen` holds serial + index, so moving the serial on empties it.
         self.serial += self.size
         self.size = self.used = 0
+        # After a long event, the next ones go back to a part of `seen` that fits the CPU's cache.
+        self.capacity = min(self.capacity, USUAL_CAPACITY)
+        self.seen_mask = min(self.seen_mask, 4 * USUAL_CAPACITY - 1)
         return 0
 
     @cython.cfunc
@@ -124,17 +129,20 @@ class Event:
         """Makes room for that many more features."""
         if self.size + more <= self.capacity:
             return 0
-        feature_array = with_room(self.feature_array, self.size + more)
-        self.seen_array = np.zeros(8 << len(feature_array).bit_length(), np.intp)
-        self.seen = indices(self.seen_array)
-        self.seen_mask = len(self.seen_array) - 1
-        self.feature_array = feature_array
-        self.features = cython.cast(cython.pointer[Feature], address(feature_array))
-        self.capacity = len(feature_array)
+        capacity: Py_ssize_t = 1 << int(self.size + more).bit_length()
+        n_slots: Py_ssize_t = capacity * (4 if capacity >= USUAL_CAPACITY else 8)
+        if capacity > len(self.feature_array):
+            feature_array = with_room(self.feature_array, capacity)
+            self.seen_array = np.zeros(8 * len(feature_array), np.intp)
+            self.seen = indices(self.seen_array)
+            self.feature_array = feature_array
+            self.features = cython.cast(cython.pointer[Feature], address(feature_array))
+        self.capacity, self.seen_mask = capacity, n_slots - 1
+        self.serial += self.size
         index: Py_ssize_t
         for index in range(self.size):
             slot: Py_ssize_t = self.features[index].hash & self.seen_mask
-            while self.seen[slot]:
+            while self.seen[slot] >= self.serial:
                 slot = (slot + 1) & self.seen_mask
             self.seen[slot] = self.serial + index
         return 0
