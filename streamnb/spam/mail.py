@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import itertools
 import re
 from email.message import Message
 
@@ -24,7 +25,6 @@ HEADERS = (
     "received",
 )
 _WANTED = frozenset(HEADERS)
-MOST_VALUES = 2  # of one header: the last, which for Received are the nearest to the sender
 MOST_LISTED = 16  # link hosts, and kinds of attachment
 MOST_ENCLOSED = 3  # forwarded messages, side by side or one inside the other
 
@@ -51,12 +51,13 @@ class Mail:
             self._add_parts(parts.of_message(message), outermost=True)
         else:
             self._add_message(message, outermost=True)
-        for _ in range(MOST_ENCLOSED):
-            if self._enclosed:
-                self._add_message(self._enclosed.pop(0), outermost=False)
-        self._add_pages()
-        for name in self.fields.keys() & ("link", "attachment"):
-            self.fields[name] = both_ends(list(dict.fromkeys(self.fields[name])), MOST_LISTED)
+        for enclosed in itertools.islice(self._enclosed, MOST_ENCLOSED):  # it grows meanwhile
+            self._add_message(enclosed, outermost=False)
+        if self._pages:
+            self._add_pages()
+        for name in ("link", "attachment"):
+            if listed := self.fields.get(name):
+                self.fields[name] = both_ends(list(dict.fromkeys(listed)), MOST_LISTED)
 
     def _add_message(self, raw: bytes, outermost: bool) -> None:
         if not (parts.is_tame(raw) and self._add(raw, outermost, needs_content=True)):
@@ -100,14 +101,13 @@ class Mail:
 
     def _add_headers(self, headers: dict[str, list[str]]) -> None:
         for name, values in headers.items():
-            if name.lower() in _WANTED:
-                self.fields[name.lower()] = values[-MOST_VALUES:]
-        if "content-type" in self.fields:  # its parameters only say the same again
-            self.fields["content-type"] = [self.fields["content-type"][0].partition(";")[0]]
-        if "subject" in self.fields:
-            subject = _VERDICT_TAG.sub("", " ".join(self.fields["subject"]))
-            self.fields["subject"] = [subject]
-            self.texts.append(subject)
+            if (field := name.lower()) in _WANTED:
+                self.fields[field] = values[-1:]  # for Received, the hop nearest to the sender
+        if kind := self.fields.get("content-type"):
+            kind[0] = kind[0].partition(";")[0]  # its parameters only say the same again
+        if subject := self.fields.get("subject"):
+            subject[0] = _VERDICT_TAG.sub("", subject[0])
+            self.texts.append(subject[0])
 
     def _add_pages(self) -> None:
         total = sum(map(len, self._pages))

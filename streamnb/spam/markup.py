@@ -11,13 +11,10 @@ from cython import Py_ssize_t
 from turbohtml import TokenType, tokenize
 
 # Any other tag may stand inside a word.
-_BLOCKS = frozenset(
-    re.findall(
-        r"\w+",
-        """address article aside blockquote body br button caption center dd div dl dt figure footer
-        form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td th tr ul""",
-    )
-)
+_BLOCK_NAMES = """address article aside blockquote body br button caption center dd div dl dt
+figure footer form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td th
+tr ul"""
+_BLOCKS = cython.declare(frozenset, frozenset(_BLOCK_NAMES.split()))
 _EMPTY = frozenset(("area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"))
 _UNSHOWN = frozenset(("script", "style", "template", "title"))
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from streamnb.spam.limits import LONGEST_MAIL, LONGEST_TEXT, MOST_PARTS, both_ends
 
 _LONGEST_LINE = 1000  # bytes, as in RFC 5322
-_MOST_REPEATS = 8  # of one field
 _MOST_NODES = 50_000
 _STRUCTURE = ("content-type", "content-transfer-encoding", "content-disposition")
 
@@ -68,14 +67,13 @@ def tamed(part: Part, fields: Collection[str]) -> tuple[bytes, bool]:
     values: dict[str, list[bytes]] = {}
     for name, value in _FIELD.findall(both_ends(part.head, LONGEST_TEXT)):
         values.setdefault(name.decode().lower(), []).append(value)
-    kept = {name: values[name][-_MOST_REPEATS:] for name in values if name in fields}
-    kept |= {name: values[name][:1] for name in values if name in _STRUCTURE}
+    kept = {name: values[name][-1] for name in values if name in fields}
+    kept |= {name: values[name][0] for name in values if name in _STRUCTURE}
     head = b"".join(
         b"%b: %b\n" % (name.encode(), both_ends(b" ".join(value.split()), _LONGEST_LINE))
-        for name in kept
-        for value in kept[name]
+        for name, value in kept.items()
     )
-    return head + b"\n", any(map(_CONTAINER.match, kept.get("content-type", ())))
+    return head + b"\n", bool(_CONTAINER.match(kept.get("content-type", b"")))
 
 
 def mend_base64(body: bytes) -> bytes:

@@ -5,6 +5,7 @@ import struct
 from collections import OrderedDict
 from typing import Any
 
+import cython
 import numpy as np
 
 MOST_REPORTS = 100_000
@@ -21,14 +22,18 @@ def id_bytes(report_id: Any) -> bytes:
 
 
 def key_of(report_id: bytes, content: bytes) -> bytes:
-    return hashlib.blake2b(report_id + content, digest_size=_KEY_SIZE).digest()
+    return hashlib.blake2b(report_id + content).digest()[:_KEY_SIZE]
 
 
+@cython.final
+@cython.cclass
 class Reports:
     """The latest reports. Only a digest of id and content is kept, never the message."""
 
+    _packed: Any
+
     def __init__(self) -> None:
-        self._packed: OrderedDict[bytes, bytes] = OrderedDict()
+        self._packed = OrderedDict()
 
     def find(self, key: bytes) -> tuple[int, float, int] | None:
         packed = self._packed.get(key)
