@@ -86,12 +86,12 @@ def _reasons(explanation: Any) -> list[dict[str, Any]]:
     if explanation is None:
         return []
     return [
-        {"feature": _feature_name(feature), "weight": weight}
+        {"feature": feature_name(feature), "weight": weight}
         for feature, weight in explanation.features.items()
     ]
 
 
-def _feature_name(feature: Any) -> str:
+def feature_name(feature: Any) -> str:
     # river writes an n-gram as a tuple of words.
     name = " ".join(map(str, feature)) if isinstance(feature, tuple) else str(feature)
     return name[:MAX_FEATURE_LENGTH].encode(errors="replace").decode()
