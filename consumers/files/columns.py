@@ -14,7 +14,7 @@ Sample = Mapping[str, Sequence[str]]
 # In order of preference.
 LABEL_NAMES = (
     *("label", "class", "labels", "target", "is_spam", "spam", "spam/ham"),
-    *("sentiment", "outcome", "y", "category"),
+    *("sentiment", "outcome", "y"),
 )
 TEXT_NAMES = ("text", "message", "content", "body", "sms")
 NUMBER_MODELS = ("gaussian", "kernel")
@@ -131,11 +131,20 @@ class Chooser:
             self._take("features", [features])
         if self._purpose.kind in TABLE_MODELS or "email" in self._fields:
             return
-        self._take("text", [name for name in TEXT_NAMES if find(name, self._free())])
+        named = filter(None, (find(name, self._free()) for name in TEXT_NAMES))
+        self._take("text", filter(self._may_be_text, named))
         # Most columns named "email" hold addresses.
         email = find("email", self._free())
         if email and any(map(_MAIL_HEADER.match, self._sample[email])):
             self._take("email", [email])
+
+    def _may_be_text(self, name: str) -> bool:
+        """In a table of cars, `body` is a category."""
+        if fold(name) == "text" or self._needs_text() or self._purpose.kind in COUNT_MODELS:
+            return True
+        cells = self._sample[name]
+        is_category = len(set(cells)) * 2 <= len(cells) and not is_prose(cells)
+        return len(self._free()) <= 2 or not (is_category or self._type(name) == "number")
 
     def _guess_label(self) -> None:
         """Beside a lone text, the other column is the label if it has few values."""
@@ -158,8 +167,8 @@ class Chooser:
         types = {name: self._type(name) for name in free}
         prose = [name for name in free if types[name] == "text"]
         labels = self._sample.get(self._fields.get("label", ""), ())
-        is_table = self._inputs.columns or self._known.types or self._purpose.kind == "mixed"
-        if is_table and not self._needs_text():
+        is_mixed = self._purpose.kind == "mixed" and len(free) > 1
+        if (self._inputs.columns or self._known.types or is_mixed) and not self._needs_text():
             return
         wanted = self._needs_text() or self._purpose.kind in COUNT_MODELS or are_spam_labels(labels)
         if len(free) == 1 and types[free[0]] == "category":
@@ -173,9 +182,8 @@ class Chooser:
             return False
         if self._purpose.layout and self._needs_text():
             return bool(self._known.types)
-        return bool(self._inputs.columns or self._known.types or self._purpose.kind == "mixed") or (
-            not self._has_content()
-        )
+        asked = self._inputs.columns or self._known.types or self._purpose.kind == "mixed"
+        return bool(asked) or not self._has_content()
 
     def _type(self, name: str) -> ColumnType | None:
         return infer_type(name, self._sample[name])

@@ -16,7 +16,7 @@ from .describing import describe_columns, describe_objects
 from .jsonlines import JsonLines
 from .options import Inputs, Layout, Purpose
 from .shuffling import shuffled
-from .sources import BLOCK_CHARS, STDIN, Source, read_blocks
+from .sources import BLOCK_CHARS, STDIN, Source, first_block, read_blocks
 from .spellings import Spellings
 from .table import Table
 
@@ -121,9 +121,7 @@ class Dataset:
                 yield from _batched(mail.Mail(source.name, *each, None) for each in messages)
                 return
             blocks = read_blocks(stream, source.name, inputs.encoding)
-            first = next((block for block in blocks if any(map(str.strip, block.lines))), None)
-            if first is None:
-                raise UserError(f"{source.name} is empty")
+            first = first_block(blocks, source.name)
             blocks = itertools.chain([first], blocks)
             is_json = next(filter(str.strip, first.lines)).lstrip().startswith(('{"', '{ "', "[{"))
             reader: JsonLines | Table

@@ -55,11 +55,12 @@ class JsonLines:
     def batches(self) -> Iterator[Batch]:
         for first, lines in self._blocks:
             numbers: Sequence[int] = range(first, first + len(lines))
-            payloads = list(map(str.encode, _without_nan(lines)))
-            if not all(payloads) or any(map(bytes.isspace, payloads)):
-                numbers = [n for n, line in zip(numbers, payloads, strict=True) if line.strip()]
-                payloads = [line for line in payloads if line.strip()]
+            payloads = list(map(str.encode, lines))
             messages = self._decoder.decode(payloads)
+            if Refusal in map(type, messages):
+                numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip()]
+                payloads = [line.encode() for line in _without_nan(lines) if line.strip()]
+                messages = self._decoder.decode(payloads)
             if self._is_flat:
                 self._add_features(messages, payloads)
             if messages:

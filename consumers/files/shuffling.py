@@ -7,6 +7,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from msgspec.structs import astuple
+
+from streamnb.consumers.messages import Message
+
 from .batch import Batch, Row
 
 _PILES = 64
@@ -16,9 +20,17 @@ _BATCH_ROWS = 2000
 
 def shuffled(batches: Iterable[Batch], seed: int) -> Iterator[Batch]:
     """Deals the rows onto piles in temporary files, then shuffles each pile in memory."""
-    for rows in _shuffled((list(batch.rows()) for batch in batches), random.Random(seed)):
+    for rows in _shuffled(map(_plain_rows, batches), random.Random(seed)):
         for start in range(0, len(rows), _BATCH_ROWS):
             yield Batch.of(rows[start : start + _BATCH_ROWS])
+
+
+def _plain_rows(batch: Batch) -> list[Row]:
+    """The decoder's own kinds of message cannot be pickled."""
+    return [
+        (Message(*astuple(message)) if isinstance(message, Message) else message, file, line)
+        for message, file, line in batch.rows()
+    ]
 
 
 def _shuffled(chunks: Iterable[list[Row]], chance: random.Random) -> Iterator[list[Row]]:

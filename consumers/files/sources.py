@@ -15,6 +15,7 @@ BLOCK_CHARS = 1 << 18  # large enough to spread the cost of a batch, small enoug
 MAX_ROW_CHARS = 1 << 26  # a row may hold a whole e-mail with its attachments
 SAMPLE_ROWS = 2000  # at most this many rows of the first block decide how a file is read
 
+_SAMPLE_LINES, _SAMPLE_BLOCKS = 200, 32
 _GZIP = b"\x1f\x8b"
 _UNREADABLE = {
     b"PK\x03\x04": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
@@ -57,6 +58,18 @@ class Source:
                 yield io.BufferedReader(gzip.GzipFile(fileobj=file)) if start[:2] == _GZIP else file
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise UserError(f"{self.name} is a cut-off or damaged gzip file") from error
+
+
+def first_block(blocks: Iterator[Block], name: str) -> Block:
+    """The start of a file, with enough lines to judge it by even if they are long."""
+    filled = (block for block in blocks if any(map(str.strip, block.lines)))
+    if (first := next(filled, None)) is None:
+        raise UserError(f"{name} is empty")
+    for _ in range(_SAMPLE_BLOCKS):
+        if len(first.lines) >= _SAMPLE_LINES or (block := next(blocks, None)) is None:
+            break
+        first.lines.extend(block.lines)
+    return first
 
 
 def read_blocks(stream: io.BufferedReader, name: str, encoding: str) -> Iterator[Block]:

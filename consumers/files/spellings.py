@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import repeat
 
 from streamnb.consumers.labels import MAX_LABEL_LENGTH
 
@@ -24,7 +25,7 @@ class Spellings:
         self.merged: dict[str, str] = {}
 
     def unify(self, batch: Batch) -> Batch:
-        labels = [getattr(message, "label", None) for message in batch.messages]
+        labels = list(map(getattr, batch.messages, repeat("label"), repeat(None)))
         try:
             distinct = dict.fromkeys(labels)
         except TypeError:  # a JSON array or object, which the processor will refuse

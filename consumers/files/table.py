@@ -4,11 +4,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from streamnb.consumers.errors import UserError
 from streamnb.consumers.messages import Message, Reason, Refusal
 
 from .batch import Batch
 from .columns import COUNT_MODELS, LABEL_NAMES, TEXT_NAMES, Chooser, fold
-from .delimited import Dialect, sniff
+from .delimited import SEPARATORS, Dialect, sniff
 from .features import Features
 from .grid import Cells, Grid
 from .options import Inputs, Purpose
@@ -17,7 +18,7 @@ from .values import read_categories, read_code, read_numbers
 
 _FORMAT_NAMES = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", None: "a message a line"}
 # The other label names are values just as often.
-_HEADER_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "email"} - {"spam", "y"}
+_HEADER_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "email", "category"} - {"spam", "y"}
 
 
 class Table:
@@ -31,6 +32,8 @@ class Table:
         purpose: Purpose,
     ) -> None:
         self._name = source.name
+        if "features" in inputs.fields:
+            raise UserError("--features-field is for JSON; in a table, --columns names features")
         names = [*inputs.fields.values(), *inputs.columns]
         if purpose.layout:
             names += [*purpose.layout.fields.values(), *purpose.layout.types]
@@ -88,15 +91,21 @@ def _choose_dialect(
         return Dialect(None)
     if inputs.separator or inputs.format == "tsv":
         return sniff(lines, inputs.separator or "\t")
-    dialect = sniff(lines)
-    top = [line for line in lines[:30] if line.strip()]
+    top = list(itertools.islice(filter(str.strip, lines), 30))
+    # A header tells the separator even where long cells leave few whole rows to go by.
+    headed = [each for each in SEPARATORS if each in top[0] and _cells(top[:1], each) & known]
+    dialect = sniff(lines, headed[0] if len(headed) == 1 else None)
     if suffix in (".csv", ".tsv") or inputs.format == "csv":
-        if dialect.separator is None or (top and fold(top[0].strip('"')) in TEXT_NAMES):
+        if dialect.separator is None or fold(top[0].strip('"')) in TEXT_NAMES:
             return sniff(lines, "\t" if suffix == ".tsv" else ",")
         return dialect
     if dialect.separator in (None, "\t") or purpose.kind not in ("spam", *COUNT_MODELS):
         return dialect
     # The commas in a plain list of messages are no separators.
-    cells = {fold(cell.strip('"')) for line in top for cell in line.split(dialect.separator)}
+    cells = _cells(top, dialect.separator)
     is_table = purpose.needs_labels or inputs.fields or cells & {*known, "spam", "ham"}
     return dialect if is_table else Dialect(None)
+
+
+def _cells(lines: list[str], separator: str) -> set[str]:
+    return {fold(cell.strip(' "')) for line in lines for cell in line.split(separator)}
