@@ -7,7 +7,11 @@ from typing import Annotated
 import typer
 
 import streamnb
+from streamnb.consumers.cli.evaluate import evaluate
 from streamnb.consumers.cli.groups import expand_groups
+from streamnb.consumers.cli.inspect import inspect
+from streamnb.consumers.cli.predict import predict
+from streamnb.consumers.cli.train import train
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.logs import printable
 
@@ -16,6 +20,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     # Trying it out
     # Kafka
     # Files
+    "evaluate": evaluate,
+    "train": train,
+    "predict": predict,
+    "inspect": inspect,
 }
 
 app = typer.Typer(

@@ -70,7 +70,7 @@ class InputOptions(FormatOptions):
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="CSV, TSV, JSON Lines, mbox or folders; gzipped or not; - for stdin.",
             show_default=False,
         ),

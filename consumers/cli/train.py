@@ -1,0 +1,66 @@
+"""`streamnb train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamnb.consumers.cli.input_options import InputOptions, Seed, Shuffle, Strict
+from streamnb.consumers.cli.options import Json, ModelOptions
+
+
+def train(
+    source: InputOptions,
+    model: ModelOptions,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    shuffle: Shuffle = False,
+    seed: Seed = 0,
+    strict: Strict = False,
+    as_json: Json = False,
+) -> None:
+    """Learn a file's rows and save the model, for `predict` or `run --from`."""
+    from streamnb.atomic import replacing
+    from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
+    from streamnb.consumers.files.models import open_for_learning, write_model
+    from streamnb.consumers.files.rejects import Rejects
+    from streamnb.consumers.files.tally import LabelTally
+    from streamnb.consumers.labels import label_name
+    from streamnb.consumers.processor import Processor
+    from streamnb.consumers.reports import terminal
+    from streamnb.consumers.served import ServedModel
+
+    inputs, classes = source.inputs(seed if shuffle else None), model.class_list()
+    refuse_to_overwrite(output, inputs.all_paths)
+    dataset, spec = open_for_learning(inputs, model.spec(), classes)
+    served = ServedModel.build(spec)
+    processor, rejects = Processor(served, classes=classes), Rejects(say, strict=strict)
+    tally = LabelTally()
+    with replacing(output) as file:
+        with reading(dataset) as batches:
+            for batch in batches:
+                results = processor.learn(batch.messages)
+                rejects.add(batch, results.refusals)
+                tally.add(results.labels)
+        rejects.finish(tally.events)
+        write_model(served, dataset.layout, file)
+    for note in tally.notes:
+        say(note)
+    learner = served.model
+    adapts = learner.kind == "spam" or learner.half_life or served.settings.learner is not learner
+    if tally.is_sorted and adapts:
+        say("The rows are sorted by label, and this model depends on their order: add --shuffle.")
+    summary = {
+        "events": tally.events,
+        "classes": dict(zip(map(label_name, tally.classes), tally.counts.tolist(), strict=True)),
+        "features": learner.n_features,
+        "model": learner.kind,
+        "settings": served.settings.current,
+        "output": str(output),
+        **rejects.summary(),
+    }
+    if as_json:
+        terminal.print_json(summary)
+    else:
+        terminal.print_training(summary)

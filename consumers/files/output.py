@@ -1,0 +1,93 @@
+"""Predictions as JSON Lines or CSV: a record for each input row, bad rows included."""
+
+import csv
+import io
+import re
+from typing import Any, BinaryIO
+
+import msgspec
+
+from streamnb.consumers.labels import label_name
+from streamnb.consumers.predictions import encode_lines, feature_name
+from streamnb.consumers.results import Results
+
+from .batch import Batch
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
+
+
+class _Place(msgspec.Struct, gc=False):
+    file: str
+    line: int
+
+
+class JsonWriter:
+    """The records that a worker would publish, with a file and line as their source."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, batch: Batch, results: Results) -> None:
+        places = list(map(_Place, batch.files, batch.lines))
+        data = encode_lines(results, places)
+        if results.refusals:
+            records = dict(zip(results.accepted, data.splitlines(), strict=True))
+            for position, refusal in results.refusals:
+                record = {"id": getattr(batch.messages[position], "id", None), "prediction": None}
+                record |= {"error": refusal.detail, "source": places[position]}
+                records[position] = msgspec.json.encode(record)
+            data = b"".join(records[position] + b"\n" for position in range(len(places)))
+        self._file.write(data)
+
+
+def as_text(value: Any) -> Any:
+    """A cell that a spreadsheet shows as it is, and does not run as a formula."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+class CsvWriter:
+    def __init__(self, file: BinaryIO, name: str, *, verdicts: bool, reasons: bool) -> None:
+        self._file, self._separator = file, "\t" if name == "tsv" else ","
+        self._verdicts, self._reasons = verdicts, reasons
+        self._started = False
+
+    def write(self, batch: Batch, results: Results) -> None:
+        names = list(map(label_name, results.classes))
+        cells = dict(zip(results.classes, map(as_text, names), strict=True))
+        columns: dict[str, Any] = {
+            "id": map(as_text, results.ids),
+            "prediction": map(cells.get, results.predictions),
+        }
+        if self._verdicts:
+            columns["verdict"] = results.verdicts
+        for name, chances in zip(names, results.probabilities.T.tolist(), strict=True):
+            columns[f"p_{name}"] = chances
+        if self._reasons:
+            columns["reasons"] = map(_reasons, results.explanations)
+        files = {file: as_text(file) for file in set(batch.files)}
+        columns["file"] = map(files.get, results.of_rows(batch.files))
+        columns["line"] = results.of_rows(batch.lines)
+        columns["error"] = [None] * len(results.accepted)
+        rows: list[Any] = list(zip(*columns.values(), strict=True))
+        for position, refusal in results.refusals:
+            known = {
+                "id": as_text(getattr(batch.messages[position], "id", None)),
+                "file": files[batch.files[position]],
+                "line": batch.lines[position],
+                "error": as_text(refusal.detail),
+            }
+            rows.insert(position, list(map(known.get, columns)))
+        text = io.StringIO()
+        csv.writer(text, delimiter=self._separator).writerows(
+            rows if self._started else [columns, *rows]
+        )
+        self._started = True
+        self._file.write(text.getvalue().encode(errors="backslashreplace"))
+
+
+def _reasons(explanation: Any) -> str:
+    features = explanation.features.items() if explanation else ()
+    return as_text(" | ".join(f"{feature_name(name)} ({weight:+.2f})" for name, weight in features))

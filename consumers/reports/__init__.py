@@ -1,0 +1,1 @@
+"""Results for people to read: on a terminal, and as a page."""
