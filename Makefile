@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb) $(shell find streamnb -name '*.pxd')
+CHECKED_TESTS := tests/library tests/spam --deselect tests/library/test_river.py
 
-.PHONY: demo test lint kafka soak bench build clean
+.PHONY: demo test test-checked lint kafka soak bench build clean
 
 demo: .venv/.has-fast build
 	$(BIN)/streamnb demo
 
 test: .venv/.has-dev build
 	$(BIN)/pytest $(ARGS)
+
+# The compiled loops use pointers, so besides Cython's own checks this build has sanitizers.
+test-checked: .venv/.has-dev
+	STREAMNB_CHECKED=1 $(BIN)/python setup.py --quiet build --build-base build/checked --build-lib build/checked/lib
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc STREAMNB_CHECKED=1 \
+	$(BIN)/pytest -o pythonpath="build/checked/lib ." --capture=sys $(CHECKED_TESTS) $(ARGS)
 
 # The checkers must see consumers/ where it is installed, as streamnb.consumers.
 lint: .venv/.has-dev

@@ -46,8 +46,8 @@ def table(X: Any, ignores_zero: bool = False) -> Table | None:
     if is_pandas_dataframe(X):
         return Table(len(X), _pandas_columns(X, ignores_zero))
     if _is_matrix(X):
-        columns = enumerate(np.asfortranarray(X).T)
-        return Table(len(X), [Column(j, _plain(column)) for j, column in columns])
+        numbered = enumerate(np.asfortranarray(X).T)
+        return Table(len(X), [Column(j, _plain(column)) for j, column in numbered])
     if not is_into_dataframe(X):
         return None
     frame = nw.from_native(X, eager_only=True)

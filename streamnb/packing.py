@@ -70,7 +70,8 @@ def unpack(description: memoryview, array_bytes: memoryview) -> Any:
         dtype, shape, offset = msgspec.msgpack.decode(data, type=tuple[str, list[int], int])
         if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
             raise ValueError("unknown type of value")
-        return np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
+        array = np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
+        return np.require(array, requirements="ALIGNED")
 
     def decode(data: memoryview) -> Any:
         return msgspec.msgpack.decode(data, ext_hook=extension)

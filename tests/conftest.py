@@ -7,6 +7,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    if os.environ.get("STREAMNB_CHECKED") == "1":
+        from streamnb.engine import core
+
+        assert "checked" in core.__file__, "the tests found the ordinary build"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI everything a test needs is installed, so a skip hides a fault."""

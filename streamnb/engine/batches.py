@@ -74,8 +74,9 @@ def score_events(engine: Engine, xs: list[Any], normalised: cython.bint) -> tupl
 
 def score_columns(engine: Engine, table: Any, normalised: cython.bint) -> tuple[Any, list[Any]]:
     """As `score_events`."""
+    width: Py_ssize_t = 0
     with engine.lock:
-        width: Py_ssize_t = engine.classes.size
+        width = engine.classes.size
         start = np.zeros(width)
         engine.prior_scores(doubles(start))
         engine.likelihood.baseline(engine.smoothing, doubles(start))

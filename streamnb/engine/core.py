@@ -151,10 +151,11 @@ class Engine:
         """Learns the event just read. `c` is what `Classes.find` said of its label."""
         if weight == 0:
             return 0
+        observer: Observer = self.observer  # another thread may take it away
         if c == self.classes.size:
             self.add_class(label)
-        elif self.observer is not None:
-            self.observer.observe(self, c, weight)
+        elif observer is not None:
+            observer.observe(self, c, weight)
         self.classes.record(c, weight)
         self.likelihood.learn(c, weight)
         if self.classes.scale > LARGEST_SCALE:

@@ -1,6 +1,5 @@
 """What the engine asks of every likelihood."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import cython
@@ -57,7 +56,7 @@ class Likelihood:
         if isinstance(x, dict):
             for name, value in cython.cast(dict, x).items():
                 self.add(name, value)
-        elif isinstance(x, Mapping):
+        elif hasattr(x, "items"):  # another mapping, or a row of a frame
             for name, value in x.items():
                 self.add(name, value)
         else:

@@ -4,7 +4,7 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import fabs, log
+from cython.cimports.libc.math import log
 from cython.cimports.streamnb.likelihoods.base import Smoothing
 from cython.cimports.streamnb.likelihoods.counting import (
     Active,
@@ -12,7 +12,7 @@ from cython.cimports.streamnb.likelihoods.counting import (
     log_likelihood,
     stored_alpha,
 )
-from cython.cimports.streamnb.likelihoods.numeric import LARGEST, refuse_magnitude
+from cython.cimports.streamnb.likelihoods.numeric import all_ordinary, refuse_magnitude
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.presence import AbsenceTotals
@@ -50,19 +50,14 @@ class BernoulliLikelihood(CountLikelihood):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
-        largest: float = LARGEST
         threshold: float = self.true_threshold
-        bad: float = 0
-        found: float = 0
         i: Py_ssize_t
+        if not all_ordinary(values, size, True):
+            for i in range(size):
+                refuse_magnitude(name, values[i])
         for i in range(size):
-            value: float = values[i]
-            bad = value if fabs(value) > largest else bad
-            found = 1 if value > threshold else found
-            values[i] = 1 if value > threshold else 0
-        if bad:
-            refuse_magnitude(name, bad)
-        return found != 0
+            values[i] = 1.0 if values[i] > threshold else 0.0
+        return CountLikelihood.sift(self, name, values, size)
 
     @cython.cfunc
     def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:

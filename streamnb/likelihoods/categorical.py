@@ -82,18 +82,20 @@ class CategoricalLikelihood(Likelihood):
 
     def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
         place_array = self.read_column(column)
-        share_array = self.shares(smoothing)
+        # By class, behind a zero for the missing values.
+        share_array = np.zeros((self.classes.size, 1 + self.event.size))
+        share_array[:, 1:] = self.shares(smoothing).T
         places: p_Py_ssize_t = indices(place_array)
-        shares: p_double = doubles(share_array)
         rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
-        n_classes: Py_ssize_t = self.classes.size
-        c: Py_ssize_t
+        n_events: Py_ssize_t = out.shape[1]
+        scores: p_double = doubles(out)
+        shares: p_double = doubles(share_array) + 1
         i: Py_ssize_t
-        for c in range(n_classes):
-            scores: p_double = doubles(out[c])
+        for _ in range(self.classes.size):
             for i in range(len(place_array)):
-                if places[i] >= 0:
-                    scores[rows[i] if rows else i] += shares[places[i] * n_classes + c]
+                scores[rows[i] if rows else i] += shares[places[i]]
+            scores += n_events
+            shares += 1 + self.event.size
 
     def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
         place_array = self.read_column(column)

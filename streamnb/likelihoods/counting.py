@@ -9,9 +9,9 @@ from cython.cimports.libc.math import log
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.counting import Active
 from cython.cimports.streamnb.likelihoods.numeric import (
-    LARGEST,
     Block,
     NumericLikelihood,
+    all_ordinary,
     refuse_magnitude,
 )
 from cython.cimports.streamnb.statistics.arrays import doubles
@@ -69,20 +69,17 @@ class CountLikelihood(NumericLikelihood):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
-        # Flags rather than branches, so that the compiler can do several values at once.
-        largest: float = LARGEST
-        bad: float = 0
-        found: float = 0
         i: Py_ssize_t
-        for i in range(size):
-            value: float = values[i]
-            bad = value if (value < 0) | (value > largest) else bad
-            found = 1 if value > 0 else found
-            values[i] = value if value > 0 else 0
-        if bad:
-            refuse_magnitude(name, bad)
-            raise ValueError(about_feature(name, "is negative, and a count cannot be"))
-        return found != 0
+        if not all_ordinary(values, size, False):
+            for i in range(size):
+                refuse_magnitude(name, values[i])
+                if values[i] < 0:
+                    raise ValueError(about_feature(name, "is negative, and a count cannot be"))
+                values[i] = values[i] if values[i] > 0 else 0
+        for i in range(size):  # noqa: SIM110
+            if values[i]:
+                return True
+        return False
 
     @cython.cfunc
     def score_again(self, smoothing: Smoothing, out: p_double) -> cython.int:

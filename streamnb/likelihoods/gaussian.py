@@ -5,12 +5,13 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import expm1, fabs, log, log1p
+from cython.cimports.libc.math import expm1, isnan, log, log1p
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.numeric import (
     LARGEST,
     Block,
     NumericLikelihood,
+    all_ordinary,
     refuse_magnitude,
 )
 from cython.cimports.streamnb.statistics.classes import Classes
@@ -20,6 +21,7 @@ from cython.cimports.streamnb.statistics.store import threshold_for
 from streamnb.errors import about_feature
 
 LOG_SQRT_TAU = math.log(math.tau) / 2
+FARTHEST = cython.declare(cython.double, 1e290)
 
 
 @cython.cfunc
@@ -27,7 +29,7 @@ LOG_SQRT_TAU = math.log(math.tau) / 2
 @cython.exceptval(check=False)
 def log_bell(gap: float, precision: float) -> float:
     """The exponent of a normal density. Capped, so that a sum of them stays finite."""
-    return -0.5 * min(gap * gap * precision, 1e290)
+    return -0.5 * min(gap * gap * precision, FARTHEST)
 
 
 @cython.cfunc
@@ -66,19 +68,16 @@ class GaussianLikelihood(NumericLikelihood):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
-        largest: float = LARGEST
-        bad: float = 0
-        found: float = 0
+        found: cython.bint = all_ordinary(values, size, True)
         i: Py_ssize_t
-        for i in range(size):
-            bad = values[i] if fabs(values[i]) > largest else bad
-            found = 1 if fabs(values[i]) <= largest else found
-        if bad:
-            refuse_magnitude(name, bad)
+        if not found:
+            for i in range(size):
+                refuse_magnitude(name, values[i])
+                found |= not isnan(values[i])
         if self.transformed:
             for i in range(size):
                 values[i] = self.transform(name, values[i])
-        return found != 0
+        return found
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -142,8 +141,7 @@ class GaussianLikelihood(NumericLikelihood):
             peak: float = log(precision) / 2 - LOG_SQRT_TAU
             for i in range(block.size):
                 value: float = block.values[i]
-                out[block.start + i] += (
-                    peak + log_bell(value - mean, precision) if value == value else 0
-                )
+                term: float = peak + log_bell(value - mean, precision)
+                out[block.start + i] += term if value == value else 0.0
             out += stride
         return 0

@@ -12,6 +12,7 @@ cdef double LARGEST
 
 cdef bint is_missing(object value) except -1
 cdef int refuse_magnitude(object name, double value)
+cdef bint all_ordinary(const double* values, Py_ssize_t size, bint signed_too) noexcept
 
 cdef class NumericLikelihood(Likelihood):
     cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1

@@ -6,10 +6,10 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_double, p_Py_ssize_t
+from cython import Py_ssize_t, p_const_double, p_double, p_Py_ssize_t
 from cython.cimports.cpython.long import PyLong_AsLongAndOverflow
 from cython.cimports.libc.math import INFINITY, NAN, isnan
-from cython.cimports.libc.stdint import int64_t
+from cython.cimports.libc.stdint import INT64_MAX, int64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.numeric import BLOCK, Block
@@ -51,6 +51,25 @@ def refuse_magnitude(name: Any, value: float) -> cython.int:
     if abs(value) > LARGEST:
         raise ValueError(about_feature(name, "is infinite or over 1e100 in magnitude"))
     return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def all_ordinary(values: p_const_double, size: Py_ssize_t, signed_too: cython.bint) -> cython.bint:
+    """Whether no value is NaN, too large or, unless `signed_too`, negative.
+
+    Positive floats are ordered as their bits are, and bits can be tested several at once.
+    """
+    limit: int64_t = 0
+    bits: int64_t = 0
+    signs: int64_t = 0
+    kept: int64_t = INT64_MAX if signed_too else -1
+    memcpy(cython.address(limit), cython.address(LARGEST), 8)
+    i: Py_ssize_t
+    for i in range(size):
+        memcpy(cython.address(bits), values + i, 8)
+        signs |= (bits & kept) | (limit - (bits & INT64_MAX))
+    return signs >= 0
 
 
 @cython.cclass

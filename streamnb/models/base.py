@@ -64,6 +64,13 @@ class NaiveBayes(base.Classifier):
         return list(self._engine.classes.labels)
 
     @property
+    def class_counts(self) -> dict[Any, float]:
+        """The summed weight of each class's events, unfaded."""
+        with self._engine.lock:
+            state = self._engine.classes.state()
+        return dict(zip(state["labels"], state["events"].tolist(), strict=True))
+
+    @property
     def n_learned(self) -> int:
         return self._engine.classes.n_learned
 

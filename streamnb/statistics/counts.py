@@ -11,6 +11,9 @@ from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.store import Store, less, threshold_for
 
+# Looked up, because the compiler would turn a comparison into a branch that cannot be predicted.
+OCCURRED = cython.declare(cython.double[2], [0, 1])
+
 
 @cython.cclass
 class Totals:
@@ -171,7 +174,7 @@ class Counts(Store):
         events: float = 0
         i: Py_ssize_t
         for i in range(size):
-            events += weights[i] * (values[i] > 0)
+            events += weights[i] * OCCURRED[values[i] > 0]
             cells[1 + classes[i]] += weights[i] * values[i]
         cells[0] += events
         return 0

@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import fabs, isnan
+from cython.cimports.libc.math import INFINITY, fabs, isnan
 from cython.cimports.libc.string import memset
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
@@ -79,14 +79,18 @@ def lower_median(values: p_double, size: Py_ssize_t) -> float:
         if below <= middle < equal:
             return pivot
         low, high = (low, below) if middle < below else (equal, high)
-    # Among a few values, selecting by min and max avoids branches that cannot be predicted.
-    least: float = 0
-    first: Py_ssize_t
-    for first in range(low, middle + 1):
-        least = values[first]
-        for i in range(first + 1, high):
-            least, values[i] = min(least, values[i]), max(least, values[i])
-    return least
+    if size <= 2:
+        return min(values[0], values[size - 1])
+    # Sorting exactly eight takes no branch that depends on them, and stays in registers.
+    few = cython.declare(cython.double[8])
+    for i in range(8):
+        few[i] = values[low + i] if low + i < high else INFINITY
+    for _ in range(4):
+        for i in range(0, 8, 2):
+            few[i], few[i + 1] = min(few[i], few[i + 1]), max(few[i], few[i + 1])
+        for i in range(1, 7, 2):
+            few[i], few[i + 1] = min(few[i], few[i + 1]), max(few[i], few[i + 1])
+    return few[middle - low]
 
 
 @cython.cclass

@@ -2,6 +2,9 @@ from libc.stdint cimport uint32_t
 
 from streamnb.statistics.event cimport Event
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef enum:  # how a character is folded; zero until it has been met
     ALONE = 1
     TO_SEVERAL = 2

@@ -11,7 +11,13 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.statistics.arrays import address
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.keys import decode_key
-from cython.cimports.streamnb.text.words import ALONE, MARK, TO_SEVERAL, Spelling
+from cython.cimports.streamnb.text.words import (
+    ALONE,
+    MARK,
+    TO_SEVERAL,
+    PyUnicode_IS_ASCII,
+    Spelling,
+)
 
 from streamnb.text.unicode import Role, fold, role_of
 
@@ -130,7 +136,7 @@ def count_words(event: Event, text: str) -> cython.int:
     start: Py_ssize_t = event.used
     length: Py_ssize_t = len(text)
     i: Py_ssize_t
-    if text.isascii():
+    if PyUnicode_IS_ASCII(text):
         source: p_uchar = cython.cast(p_uchar, PyUnicode_DATA(text))
         out: p_uchar = event.reserve(length + 1)
         for i in range(length):

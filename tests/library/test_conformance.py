@@ -218,6 +218,7 @@ def test_fixed_parameters_cannot_be_changed(kind):
 
 def test_the_three_priors(kind):
     model = taught(kind, [({}, "a")] * 6 + [({}, "b"), ({}, "c")], prior="learned")
+    assert model.class_counts == {"a": 6, "b": 1, "c": 1}
     assert model.predict_proba_one({}) == pytest.approx({"a": 0.75, "b": 0.125, "c": 0.125})
     model.prior = "uniform"
     assert model.predict_proba_one({}) == pytest.approx(dict.fromkeys("abc", 1 / 3))
