@@ -71,7 +71,7 @@ def unpack(description: memoryview, array_bytes: memoryview) -> Any:
         if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
             raise ValueError("unknown type of value")
         array = np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
-        return np.require(array, requirements="ALIGNED")
+        return np.require(array, requirements=["ALIGNED"])
 
     def decode(data: memoryview) -> Any:
         return msgspec.msgpack.decode(data, ext_hook=extension)
