@@ -8,9 +8,14 @@ import typer
 
 import streamnb
 from streamnb.consumers.cli.evaluate import evaluate
+from streamnb.consumers.cli.export import export
 from streamnb.consumers.cli.groups import expand_groups
 from streamnb.consumers.cli.inspect import inspect
 from streamnb.consumers.cli.predict import predict
+from streamnb.consumers.cli.run import run
+from streamnb.consumers.cli.send import send
+from streamnb.consumers.cli.set import set_settings
+from streamnb.consumers.cli.status import status
 from streamnb.consumers.cli.train import train
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.logs import printable
@@ -19,6 +24,11 @@ from streamnb.consumers.logs import printable
 COMMANDS: dict[str, Callable[..., None]] = {
     # Trying it out
     # Kafka
+    "run": run,
+    "set": set_settings,
+    "status": status,
+    "send": send,
+    "export": export,
     # Files
     "evaluate": evaluate,
     "train": train,

@@ -1,6 +1,11 @@
+import contextlib
+import socket
+
 import pytest
 
+from streamnb.consumers.kafka.connection import CLIENTS
 from tests.kafka.broker import Broker, BrokerUnavailable, resolve_jars
+from tests.kafka.stream import Stream
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +20,31 @@ def kafka_jars():
 def broker(kafka_jars):
     with Broker() as running:
         yield running
+
+
+@pytest.fixture
+def client():
+    """The default. A test marked `both_clients` runs on the other too."""
+    return CLIENTS[0]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_clients"):
+        metafunc.parametrize("client", CLIENTS)
+
+
+@pytest.fixture
+def stream(broker, client, tmp_path):
+    """A model name of its own on the shared broker. A failing test shows its workers' logs."""
+    with contextlib.closing(Stream(broker.address, tmp_path, client)) as opened:
+        yield opened
+        for worker in opened.workers:
+            print(f"--- {worker.log_path.name}\n{worker.log}")
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]

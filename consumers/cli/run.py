@@ -1,0 +1,68 @@
+"""`streamnb run`"""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, TopicOptions
+from streamnb.consumers.cli.monitoring_options import MonitoringOptions
+from streamnb.consumers.cli.options import Explain, FieldOptions, ModelOptions
+
+
+def run(
+    where: TopicOptions,
+    kafka: ConnectionOptions,
+    model: ModelOptions,
+    fields: FieldOptions,
+    monitoring: MonitoringOptions,
+    partitions: Partitions = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            envvar="STREAMNB_FROM",
+            metavar="MODEL",
+            help="A model file to begin with, while there is no snapshot.",
+        ),
+    ] = None,
+    explain: Explain = 0,
+    accept_gap: Annotated[
+        bool,
+        typer.Option("--accept-gap", help="Go on without labels that Kafka has removed unlearned."),
+    ] = False,
+    snapshot_interval: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, help="The time between snapshots.")
+    ] = 60.0,
+    session_timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=1, help="When a silent worker's partitions move on."),
+    ] = 10.0,
+) -> None:
+    """Run a worker: predict every message, and learn from the labelled ones.
+
+    Start more with the same --name to share the work. The first one's model is the spam filter
+    unless --model says otherwise; later ones take the model from the snapshot.
+    """
+    from streamnb.consumers.kafka import Worker, WorkerOptions
+    from streamnb.consumers.kafka.cluster import check_reachable
+
+    options = WorkerOptions(
+        model=model.spec(),
+        fields=fields.fields() if fields.given_fields() else None,
+        classes=model.class_list(),
+        start_from=start_from,
+        explain=explain,
+        accept_gap=accept_gap,
+        partitions=partitions,
+        snapshot_interval=snapshot_interval,
+        session_timeout=session_timeout,
+    )
+    connection, topics = kafka.connection(), where.topics()
+    check_reachable(connection)  # before anything is logged, so that the reason stands alone
+    with monitoring.monitor() as monitor:
+        worker = Worker(connection, topics, options, monitor)
+        for number in signal.SIGTERM, signal.SIGINT:
+            signal.signal(number, lambda *_: worker.stop())
+        worker.run()

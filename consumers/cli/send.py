@@ -1,0 +1,50 @@
+"""`streamnb send`"""
+
+import json
+from typing import Annotated
+
+import typer
+
+from streamnb.consumers.cli.input_options import InputOptions, Seed, Shuffle, Strict
+from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, TopicOptions
+from streamnb.consumers.cli.options import Json
+
+
+def send(
+    source: InputOptions,
+    where: TopicOptions,
+    kafka: ConnectionOptions,
+    events: Annotated[
+        bool, typer.Option("--events", help="Drop the labels: predict the rows, learn nothing.")
+    ] = False,
+    partitions: Partitions = None,
+    shuffle: Shuffle = False,
+    seed: Seed = 0,
+    strict: Strict = False,
+    as_json: Json = False,
+) -> None:
+    """Send a file's rows: those with a label to the labels topic, the others to events."""
+    from streamnb.consumers.cli.reading import reading, say
+    from streamnb.consumers.files.dataset import Dataset
+    from streamnb.consumers.files.options import Purpose
+    from streamnb.consumers.files.rejects import Rejects
+    from streamnb.consumers.kafka import Sender
+    from streamnb.consumers.messages import Refusal
+
+    inputs, rejects = source.inputs(seed if shuffle else None), Rejects(say, strict=strict)
+    with Sender(kafka.connection(), where.topics(), partitions) as sender:
+        dataset = Dataset(inputs, Purpose(needs_labels=False, kind=sender.kind))
+        try:
+            with reading(dataset) as batches:
+                for batch in batches:
+                    if strict:  # stops before any of the batch is sent
+                        rows = enumerate(batch.messages)
+                        rejects.add(batch, ((n, m) for n, m in rows if isinstance(m, Refusal)))
+                    rejects.add(batch, sender.send(batch.messages, as_events=events))
+        finally:
+            # After a failure too: sending the same labels again would teach them twice.
+            for topic, count in sender.sent.items():
+                say(f"Sent {count:,} messages to {topic}")
+    rejects.finish(sum(sender.sent.values()))
+    if as_json:
+        print(json.dumps({"sent": sender.sent, **rejects.summary()}, indent=2))

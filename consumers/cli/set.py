@@ -1,0 +1,34 @@
+"""`streamnb set`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from streamnb.consumers.cli.kafka_options import ConnectionOptions, NameOptions
+from streamnb.consumers.cli.options import SettingOptions
+from streamnb.consumers.errors import UserError
+
+
+def set_settings(
+    where: NameOptions,
+    kafka: ConnectionOptions,
+    settings: SettingOptions,
+    reset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="Return a setting to its initial value. Repeats."),
+    ] = None,
+) -> None:
+    """Change settings on every worker, at once and with nothing learned again."""
+    from streamnb.consumers.kafka import change_settings
+    from streamnb.consumers.settings import NAMES
+
+    changes: dict[str, str | None] = dict.fromkeys(name.replace("-", "_") for name in reset or ())
+    if not changes.keys() <= set(NAMES):
+        raise UserError(f"--reset takes one of {', '.join(NAMES)}")
+    changes |= settings.given_settings()
+    if not changes:
+        raise UserError("name a setting to change, such as --alpha 0.5 or --min-count auto")
+    change_settings(kafka.connection(), where.topics(), changes)
+    for name, value in changes.items():
+        print(f"{name} is now {value or 'at its initial value'}", file=sys.stderr)

@@ -1,0 +1,280 @@
+"""The adapter for confluent-kafka."""
+
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, groupby
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from streamnb.consumers.kafka.clients import base
+from streamnb.consumers.kafka.clients.base import Batch, Headers, Membership, Offsets, Partition
+from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.errors import Denied, OutOfRange, SendFailed, Unavailable, WorkerError
+
+Message: Any = confluent_kafka.Message
+
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
+_OUT_OF_RANGE = {
+    KafkaError._AUTO_OFFSET_RESET,
+    KafkaError.OFFSET_OUT_OF_RANGE,
+    KafkaError._LOG_TRUNCATION,
+}
+_MISCONFIGURED = {
+    KafkaError._INVALID_ARG,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+}
+_GROUP_MOVED_ON = {
+    KafkaError.UNKNOWN_MEMBER_ID,
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.REBALANCE_IN_PROGRESS,
+    KafkaError._ASSIGNMENT_LOST,
+}
+
+# librdkafka would otherwise write to stderr, whatever the program's logging does.
+_log = logging.getLogger("kafka.librdkafka")
+
+
+def _common_config(connection: Connection) -> dict[str, Any]:
+    config: dict[str, Any] = {
+        "bootstrap.servers": ",".join(connection.servers),
+        "client.id": "streamnb",
+        "logger": _log,
+        "security.protocol": connection.security_protocol,
+        "allow.auto.create.topics": False,
+        "socket.nagle.disable": True,
+        "socket.timeout.ms": base.REQUEST_TIMEOUT_MS,
+        "reconnect.backoff.max.ms": base.RECONNECT_BACKOFF_MAX_MS,
+        "topic.metadata.refresh.interval.ms": base.METADATA_AGE_MS,
+        "metadata.max.age.ms": 900_000,  # by default a multiple of the line above
+    }
+    if tls := connection.tls:
+        given = {
+            "ssl.ca.location": tls.ca or "probe",
+            "ssl.certificate.location": tls.cert,
+            "ssl.key.location": tls.key or tls.cert,
+            "ssl.key.password": tls.key_password,
+        }
+        config |= {name: str(value) for name, value in given.items() if value}
+    if sasl := connection.sasl:
+        config["sasl.mechanism"] = sasl.mechanism
+        config["sasl.username"] = sasl.username
+        config["sasl.password"] = sasl.password
+    return config
+
+
+def _translate(error: Any) -> WorkerError:
+    if error.code() in _DENIED:
+        return Denied(error.str())
+    if error.code() in _OUT_OF_RANGE:
+        return OutOfRange(error.str())
+    if error.fatal() or error.code() in _MISCONFIGURED:
+        return WorkerError(f"Kafka refused a request ({error.str()}).")
+    return Unavailable(f"Kafka is not available ({error.str()}).")
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise _translate(error.args[0]) from None
+
+
+def _topic_partitions(offsets: Offsets) -> list[TopicPartition]:
+    return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+
+
+def _batches(messages: list[Any]) -> Iterator[Batch]:
+    by_partition: defaultdict[Partition, list[Any]] = defaultdict(list)
+    for topic, of_topic in groupby(messages, Message.topic):
+        for number, run in groupby(of_topic, Message.partition):
+            by_partition[topic, number] += run
+    columns = Message.offset, Message.key, Message.value, Message.headers
+    for partition, rows in by_partition.items():
+        offsets, keys, values, headers = (list(map(column, rows)) for column in columns)
+        yield Batch(*partition, offsets, keys, values, headers, rows[0].timestamp()[1] / 1000)
+
+
+class _Consumer:
+    def __init__(self, connection: Connection, config: dict[str, Any]) -> None:
+        defaults = {
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "isolation.level": "read_committed",
+            "enable.partition.eof": True,
+            "check.crcs": True,
+            "queued.max.messages.kbytes": 16 * 1024,
+            "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
+            "fetch.error.backoff.ms": 100,
+        }
+        with _translated():
+            self._consumer = confluent_kafka.Consumer(
+                _common_config(connection) | defaults | config
+            )
+        self._error: WorkerError | None = None
+        # librdkafka's own positions are reset some time after a new assignment, not with it.
+        self._positions: Offsets = {}
+
+    def poll(self, timeout: float) -> list[Batch]:
+        if self._error:
+            error, self._error = self._error, None
+            raise error
+        # consume() waits until it has as many as it was asked for, so wait only for the first.
+        with _translated():
+            messages = self._consumer.consume(base.POLL_RECORDS, 0)
+            messages = messages or self._consumer.consume(1, timeout)
+        if events := list(filter(Message.error, messages)):
+            messages = list(filterfalse(Message.error, messages))
+        batches = list(_batches(messages))
+        for batch in batches:
+            self._positions[batch.topic, batch.partition] = batch.stop
+        for event in events:
+            if event.error().code() == KafkaError._PARTITION_EOF:
+                partition = event.topic(), event.partition()
+                self._positions[partition] = max(event.offset(), self._positions.get(partition, 0))
+            else:  # raised by the next poll, so that the records that came with it are not dropped
+                self._error = _translate(event.error())
+        return batches
+
+    def positions(self, partitions: Iterable[Partition]) -> Offsets:
+        return {each: self._positions[each] for each in partitions if each in self._positions}
+
+    def close(self) -> None:
+        with contextlib.suppress(KafkaException):
+            self._consumer.close()
+
+
+class _GroupConsumer(_Consumer):
+    def __init__(self, connection: Connection, membership: Membership) -> None:
+        config = {
+            "group.id": membership.group,
+            "auto.offset.reset": "earliest",
+            "partition.assignment.strategy": "roundrobin",
+            "session.timeout.ms": round(membership.session_timeout * 1000),
+            "heartbeat.interval.ms": membership.heartbeat_ms,
+            "fetch.wait.max.ms": base.fetch_wait_ms(connection),
+        }
+        super().__init__(connection, config)
+
+        def revoked(*_: Any) -> None:
+            self._positions.clear()
+            if offsets := membership.on_revoke():
+                with contextlib.suppress(WorkerError):  # the next owner repeats some work
+                    self.commit(offsets)
+
+        self._consumer.subscribe(membership.topics, on_revoke=revoked)  # also when they are lost
+
+    def assignment(self) -> set[Partition]:
+        with _translated():
+            return {(each.topic, each.partition) for each in self._consumer.assignment()}
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        with _translated():
+            self._consumer.seek(TopicPartition(*partition, offset))
+        self._positions[partition] = offset
+
+    def commit(self, offsets: Offsets) -> bool:
+        try:
+            done = self._consumer.commit(offsets=_topic_partitions(offsets), asynchronous=False)
+            errors = [each.error for each in done if each.error]
+        except KafkaException as error:
+            errors = [error.args[0]]
+        if errors and errors[0].code() not in _GROUP_MOVED_ON:
+            raise _translate(errors[0])
+        return not errors
+
+
+class _RangeConsumer(_Consumer):
+    def assign(self, offsets: Offsets) -> None:
+        self._error = None
+        self._positions = dict(offsets)
+        with _translated():
+            self._consumer.assign(_topic_partitions(offsets))
+
+    def release(self, partition: Partition) -> None:
+        with _translated():
+            self._consumer.incremental_unassign([TopicPartition(*partition)])
+
+
+class _Producer:
+    def __init__(self, connection: Connection, max_bytes: int) -> None:
+        config = {
+            "enable.idempotence": True,
+            "batch.size": min(base.BATCH_BYTES, max_bytes),
+            "message.max.bytes": max(max_bytes, 1000),  # the least that it allows
+            "linger.ms": base.LINGER_MS,
+            "delivery.timeout.ms": base.DELIVERY_TIMEOUT_MS,
+            "queue.buffering.max.messages": 0,  # no limit: callers flush often
+            "delivery.report.only.error": True,
+            "on_delivery": self._note_failure,
+        }
+        with _translated():
+            self._producer = confluent_kafka.Producer(_common_config(connection) | config)
+        self._failure: Any = None
+
+    def _note_failure(self, error: Any, _message: Any) -> None:
+        self._failure = self._failure or error
+
+    def send(
+        self,
+        partition: Partition,
+        keys: Iterable[bytes | None],
+        values: Iterable[bytes | None],
+        headers: Iterable[Headers | None],
+    ) -> None:
+        topic, number = partition
+        produce: Any = self._producer.produce
+        try:
+            for key, value, own_headers in zip(keys, values, headers, strict=False):
+                if own_headers:
+                    produce(topic, value, key, number, headers=own_headers)
+                else:
+                    produce(topic, value, key, number)
+        except KafkaException as error:
+            self._failure = error.args[0]
+        except BufferError:
+            self._failure = KafkaError(KafkaError._QUEUE_FULL)
+
+    def flush(self, timeout: float) -> None:
+        try:
+            waiting = self._producer.flush(timeout)
+        except KafkaException as error:  # the producer cannot be used any more
+            self._failure = error.args[0]
+        if self._failure and self._failure.code() in _DENIED:
+            raise Denied(self._failure.str())
+        if self._failure:
+            raise SendFailed(f"Kafka did not take the records sent ({self._failure.str()}).")
+        if waiting:
+            raise Unavailable("Kafka has not acknowledged the records sent.")
+
+    def close(self) -> None:
+        with contextlib.suppress(KafkaException):
+            self._producer.purge()
+            self._producer.flush(0)
+        del self._producer  # its callback refers to self, and would keep its threads alive
+
+
+def group_consumer(connection: Connection, membership: Membership) -> base.GroupConsumer:
+    return _GroupConsumer(connection, membership)
+
+
+def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
+    config = {
+        "group.id": group,  # never joined, but librdkafka needs one that the ACLs allow
+        "auto.offset.reset": "error",
+        "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
+    }
+    return _RangeConsumer(connection, config)
+
+
+def producer(connection: Connection, max_bytes: int) -> base.Producer:
+    return _Producer(connection, max_bytes)

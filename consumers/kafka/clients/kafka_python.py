@@ -1,0 +1,218 @@
+"""The adapter for kafka-python."""
+
+import contextlib
+import time
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import kafka
+from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.structs import MemberState
+
+from streamnb.consumers.kafka.clients import base
+from streamnb.consumers.kafka.clients.base import Batch, Headers, Membership, Offsets, Partition
+from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
+from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.errors import Denied, SendFailed, Unavailable
+
+_JOIN_POLL = 0.25
+_JOIN_PATIENCE = 2.0
+_COMMIT_TIMEOUT_MS = 5000
+_CLOSE_TIMEOUT_MS = 2000
+
+
+def _batch(records: list[Any]) -> Batch:
+    topics, partitions, _, offsets, times, _, keys, values, headers, *_ = zip(*records, strict=True)
+    return Batch(topics[0], partitions[0], offsets, keys, values, headers, times[0] / 1000)
+
+
+def _to_commit(offsets: Offsets) -> dict[Any, Any]:
+    return {TopicPartition(*key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
+
+
+class _Consumer:
+    def __init__(self, connection: Connection, **config: Any) -> None:
+        with translated():
+            self._consumer = kafka.KafkaConsumer(
+                **common_config(connection),
+                **config,
+                enable_auto_commit=False,
+                isolation_level="read_committed",
+                max_poll_records=base.POLL_RECORDS,
+                metadata_max_age_ms=base.METADATA_AGE_MS,
+                metrics_enabled=False,
+                retry_backoff_ms=20,  # also how long a poll sleeps while it has no connection
+            )
+
+    def poll(self, timeout: float) -> list[Batch]:
+        with translated():
+            polled = self._consumer.poll(timeout * 1000)
+        return [_batch(records) for records in polled.values()]
+
+    def positions(self, partitions: Iterable[Partition]) -> Offsets:
+        known = {}
+        with translated(), contextlib.suppress(errors.KafkaTimeoutError):
+            for partition in self._consumer.assignment().intersection(partitions):
+                position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
+                if position is not None:
+                    known[partition] = position
+        return known
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        self._consumer.seek(TopicPartition(*partition), offset)
+
+    def close(self) -> None:
+        with contextlib.suppress(errors.KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=_CLOSE_TIMEOUT_MS)
+
+
+class _Listener(kafka.AsyncConsumerRebalanceListener):
+    """Runs on the I/O thread, while the thread that polls waits for it."""
+
+    def __init__(self, consumer: Any, membership: Membership) -> None:
+        self._consumer = consumer
+        self._on_revoke = membership.on_revoke
+        self.joining = True
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self.joining = True
+        # If new metadata caused this join and a poll's timeout cuts it short, kafka-python 3.0
+        # forgets that it was joining, and never reads or sends a heartbeat again.
+        self._consumer._coordinator.request_rejoin()
+        if offsets := self._on_revoke():
+            with contextlib.suppress(errors.KafkaError):  # the next owner repeats some work
+                await self._consumer.commit_async(_to_commit(offsets))
+
+    async def on_partitions_lost(self, lost: Any) -> None:
+        self.joining = True
+        self._on_revoke()
+
+    async def on_partitions_assigned(self, assigned: Any) -> None:
+        self.joining = False
+
+
+class _GroupConsumer(_Consumer):
+    def __init__(self, connection: Connection, membership: Membership) -> None:
+        super().__init__(
+            connection,
+            group_id=membership.group,
+            auto_offset_reset="earliest",
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+            session_timeout_ms=round(membership.session_timeout * 1000),
+            heartbeat_interval_ms=membership.heartbeat_ms,
+            fetch_max_wait_ms=base.fetch_wait_ms(connection),
+        )
+        self._listener = _Listener(self._consumer, membership)
+        self._consumer.subscribe(membership.topics, listener=self._listener)
+
+    def poll(self, timeout: float) -> list[Batch]:
+        batches = super().poll(timeout)
+        # A join that completes between two polls is thrown away, so leave no time between them.
+        deadline = time.monotonic() + _JOIN_PATIENCE
+        while not batches and not self._has_joined() and time.monotonic() < deadline:
+            batches = super().poll(_JOIN_POLL)
+        return batches
+
+    def _has_joined(self) -> bool:
+        stable = self._consumer.group_metadata().state is MemberState.STABLE
+        return stable and not self._listener.joining
+
+    def assignment(self) -> set[Partition]:
+        return self._consumer.assignment() if self._has_joined() else set()
+
+    def commit(self, offsets: Offsets) -> bool:
+        with translated():
+            try:
+                self._consumer.commit(_to_commit(offsets), timeout_ms=_COMMIT_TIMEOUT_MS)
+            except (errors.CommitFailedError, errors.RebalanceInProgressError):
+                return False
+        return True
+
+
+class _RangeConsumer(_Consumer):
+    def assign(self, offsets: Offsets) -> None:
+        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self.seek(partition, offset)
+
+    def release(self, partition: Partition) -> None:
+        # The last may stay: nothing is fetched between polls, and its metadata is kept.
+        if others := self._consumer.assignment() - {partition}:
+            self._consumer.assign(list(others))
+
+
+class _KafkaProducer(kafka.KafkaProducer):
+    def flush(self, timeout: float | None = None) -> None:
+        # It raises on a timeout, which would keep close() from ending its thread, and when a
+        # batch is split. The futures tell all that matters.
+        with contextlib.suppress(errors.KafkaError):
+            super().flush(timeout)
+
+
+class _Producer:
+    def __init__(self, connection: Connection, max_bytes: int) -> None:
+        with translated():
+            self._producer = _KafkaProducer(
+                **common_config(connection),
+                batch_size=min(base.BATCH_BYTES, max_bytes),
+                max_request_size=max_bytes,
+                linger_ms=base.LINGER_MS,
+                delivery_timeout_ms=base.DELIVERY_TIMEOUT_MS,
+                max_block_ms=connection.timeout * 1000,
+                metrics_enabled=False,
+            )
+        self._futures: list[Any] = []
+        self._failure: Exception | None = None
+
+    def send(
+        self,
+        partition: Partition,
+        keys: Iterable[bytes | None],
+        values: Iterable[bytes | None],
+        headers: Iterable[Headers | None],
+    ) -> None:
+        if self._failure:
+            return
+        topic, number = map(repeat, partition)
+        try:
+            self._futures.extend(map(self._producer.send, topic, values, keys, headers, number))
+        except (errors.KafkaError, ValueError) as error:  # ValueError: the partition is gone
+            self._failure = error
+
+    def flush(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        self._producer.flush(timeout)
+        # flush() returns normally when sends have failed: only the futures tell.
+        for future in self._futures:
+            if not future.is_done:
+                with contextlib.suppress(errors.KafkaError):
+                    future.get(max(0.0, deadline - time.monotonic()))
+                if not future.is_done:
+                    raise Unavailable("Kafka has not acknowledged the records sent.")
+            if future.exception:
+                self._failure = future.exception
+                break
+        self._futures.clear()
+        if isinstance(self._failure, errors.AuthorizationError):
+            raise Denied(self._failure)
+        if self._failure:
+            raise SendFailed(f"Kafka did not take the records sent ({self._failure}).")
+
+    def close(self) -> None:
+        self._producer.close(timeout=0)
+
+
+def group_consumer(connection: Connection, membership: Membership) -> base.GroupConsumer:
+    return _GroupConsumer(connection, membership)
+
+
+def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
+    return _RangeConsumer(
+        connection, auto_offset_reset="none", fetch_max_wait_ms=base.READER_FETCH_WAIT_MS
+    )
+
+
+def producer(connection: Connection, max_bytes: int) -> base.Producer:
+    return _Producer(connection, max_bytes)

@@ -1,0 +1,98 @@
+"""Connecting with kafka-python, and its errors in our terms."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kafka import KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+from streamnb.consumers.kafka.clients.base import RECONNECT_BACKOFF_MAX_MS, REQUEST_TIMEOUT_MS
+from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.errors import Denied, OutOfRange, Unavailable, WorkerError
+
+MOCK_API_VERSION = (2, 3)
+_LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+
+
+def common_config(connection: Connection) -> dict[str, Any]:
+    config = {
+        "bootstrap_servers": connection.servers,
+        "client_id": "streamnb",
+        "kafka_client": _NetClient,
+        "bootstrap_timeout_ms": connection.timeout * 1000,
+        "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        "reconnect_backoff_max_ms": RECONNECT_BACKOFF_MAX_MS,
+        "security_protocol": connection.security_protocol,
+        "ssl_context": connection.tls.context() if connection.tls else None,
+        "api_version": MOCK_API_VERSION if connection.mock else None,
+    }
+    if connection.sasl:
+        config["sasl_mechanism"] = connection.sasl.mechanism
+        config["sasl_plain_username"] = connection.sasl.username
+        config["sasl_plain_password"] = connection.sasl.password
+    return config
+
+
+def make_mock_topics(connection: Connection, names: Iterable[str]) -> None:
+    """The mock cluster makes a topic when an ordinary producer asks about it."""
+    with KafkaProducer(**common_config(connection) | {"kafka_client": KafkaNetClient}) as producer:
+        for name in names:
+            producer.partitions_for(name)
+
+
+@contextlib.contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except errors.AuthorizationError as error:
+        raise Denied(error) from None
+    except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+        raise OutOfRange(str(error)) from None
+    except (errors.RetriableError, errors.UnknownBrokerIdError) as error:
+        raise Unavailable(f"Kafka is not available ({error}).") from None
+    except errors.KafkaError as error:
+        raise WorkerError(f"Kafka refused a request ({error}).") from None
+
+
+class _Manager(KafkaConnectionManager):
+    """Says why a first connection failed, which kafka-python only logs, and tidies up after it."""
+
+    _failure: Exception | None = None
+
+    def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self.cluster.is_bootstrap(node_id):
+            return super().get_connection(node_id, *args, **kwargs)
+        if isinstance(self._failure, _LOGIN_ERRORS):
+            raise self._failure  # trying again would not help
+        connection = super().get_connection(node_id, *args, **kwargs)
+        connection.close_future.add_errback(setattr, self, "_failure")
+        return connection
+
+    def bootstrap(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().bootstrap(*args, **kwargs)
+        except errors.KafkaError:
+            self.close()
+            self._net.close()
+            servers = ",".join(self.config["bootstrap_servers"])
+            if isinstance(self._failure, _LOGIN_ERRORS):
+                raise WorkerError(
+                    f"Kafka at {servers} refused the login ({self._failure}). "
+                    "Check the SASL mechanism, user name and password."
+                ) from None
+            raise Unavailable(
+                f"Cannot reach Kafka at {servers} ({self._failure or 'no answer'}). "
+                "Check the address, and whether the broker expects TLS or SASL."
+            ) from None
+
+
+class _NetClient(KafkaNetClient):
+    def __init__(self, **config: Any) -> None:
+        net = NetworkSelector(**config)
+        super().__init__(net, _Manager(net, **config))
+        # kafka-python 3.0 has this option but does not pass it on. A topic that a broker made
+        # by itself would have a retention that loses the model.
+        self.cluster.config["allow_auto_create_topics"] = False

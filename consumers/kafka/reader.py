@@ -1,0 +1,52 @@
+"""Reads known ranges of offsets, outside the consumer group."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+
+from streamnb.consumers.kafka.clients import client_for
+from streamnb.consumers.kafka.clients.base import Batch, Partition
+from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.errors import Unavailable
+
+_POLL = 0.02
+# Seconds without a record after which the broker counts as unavailable.
+_PATIENCE = 10.0
+
+
+class Reader:
+    """`pulse` is called before each poll, and may raise to cut a long read short."""
+
+    def __init__(
+        self, connection: Connection, group: str, pulse: Callable[[], None] = lambda: None
+    ) -> None:
+        self._pulse = pulse
+        self._consumer = client_for(connection).range_consumer(connection, group)
+
+    def read(self, ranges: Mapping[Partition, range]) -> Iterator[Batch]:
+        """Every committed record in the ranges, in order within each partition.
+
+        Nothing is ever skipped: if part of a range is gone, this raises OutOfRange.
+        """
+        stops = {partition: span.stop for partition, span in ranges.items() if span}
+        if stops:
+            self._consumer.assign({partition: ranges[partition].start for partition in stops})
+        deadline = time.monotonic() + _PATIENCE
+        while stops:
+            self._pulse()
+            batches = self._consumer.poll(_POLL)
+            if not batches and time.monotonic() > deadline:
+                raise Unavailable(f"Kafka does not answer for the topic {next(iter(stops))[0]}.")
+            for batch in batches:
+                stop = stops.get((batch.topic, batch.partition), 0)
+                if wanted := batch[: bisect_left(batch.offsets, stop)]:
+                    yield wanted
+                deadline = time.monotonic() + _PATIENCE
+            # The last offsets may be transaction markers, which only the position passes.
+            for partition, position in self._consumer.positions(stops).items():
+                if position >= stops[partition]:
+                    self._consumer.release(partition)
+                    del stops[partition]
+
+    def close(self) -> None:
+        self._consumer.close()
