@@ -96,7 +96,7 @@ class SpamLikelihood(CountLikelihood):
         else:
             raise TypeError(
                 "the spam filter takes a str (plain text), bytes or an email.message.Message "
-                f"(an e-mail), or a dict of tokens, not a {type(x).__name__}"
+                f"(an e-mail), or a dict of texts or tokens, not a {type(x).__name__}"
             )
         i: Py_ssize_t
         for i in range(self.event.size):
@@ -114,10 +114,8 @@ class SpamLikelihood(CountLikelihood):
     @cython.exceptval(check=False)
     def has_seen(self, least: float) -> cython.bint:
         """Whether both classes have been seen, at least that often."""
-        rarer: float = (
-            min(self.classes.events[0], self.classes.events[1]) if self.classes.size else 0
-        )
-        return rarer >= threshold_for(least)
+        events: p_double = self.classes.events
+        return self.classes.size > 0 and min(events[0], events[1]) >= threshold_for(least)
 
     @cython.cfunc
     def add_mail(self, message: Any) -> cython.int:

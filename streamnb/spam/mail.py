@@ -13,16 +13,10 @@ from streamnb.spam.limits import LONGEST_TEXT, TAIL, both_ends
 from streamnb.spam.markup import read_html
 
 # Who sent it, to whom, with what and by which way. The rest repeats these, or comes from mailing
-# lists (which carry spam too) and from other filters.
-_ADDRESSES = ("from", "to", "cc", "reply-to")
+# lists (which carry spam too) and from other filters. Model files know them by their place here.
 HEADERS = (
-    *_ADDRESSES,
-    "subject",
-    "message-id",
-    "content-type",
-    "x-mailer",
-    "user-agent",
-    "received",
+    *("from", "to", "cc", "reply-to", "subject", "message-id"),
+    *("content-type", "x-mailer", "user-agent", "received"),
 )
 _WANTED = frozenset(HEADERS)
 MOST_LISTED = 16  # link hosts, and kinds of attachment

@@ -32,7 +32,7 @@ LONGEST_FIELD = cython.declare(Py_ssize_t, 4000)  # characters
 LONGEST_TEXT = cython.declare(Py_ssize_t, limits.LONGEST_TEXT)
 MOST_TOKENS = cython.declare(Py_ssize_t, limits.MOST_TOKENS)
 
-# A control character, which no word holds, marks each word of a field. Model files hold these.
+# A control character, which no word holds, marks each word of a field.
 _TAGS = {name: tag for tag, name in enumerate((*HEADERS, "link", "attachment"), start=14)}
 
 ASCII_KIND = cython.declare(cython.uchar[128])
