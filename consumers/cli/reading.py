@@ -9,7 +9,7 @@ from pathlib import Path
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.files.batch import Batch
 from streamnb.consumers.files.dataset import Dataset
-from streamnb.consumers.files.wording import printable
+from streamnb.consumers.logs import printable
 
 
 def say(line: str) -> None:

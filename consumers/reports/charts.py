@@ -16,8 +16,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from streamnb.consumers.files.metrics import Metrics
-from streamnb.consumers.files.wording import printable
 from streamnb.consumers.labels import label_name
+from streamnb.consumers.logs import printable
 
 COLOURS = (
     *("#2563c9", "#d9650b", "#0f8f72", "#b04a9c", "#8a7400", "#3aa0c9"),
