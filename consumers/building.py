@@ -1,5 +1,6 @@
 """From what the user asked for to a model, and the pipeline steps in front of it."""
 
+import dataclasses
 import pkgutil
 import sys
 from pathlib import Path
@@ -11,22 +12,52 @@ from streamnb.consumers.inputs import TEXT_FEATURE
 from streamnb.consumers.spec import DEFAULT_KIND, ModelSpec
 
 
-def build(spec: ModelSpec) -> tuple[list[tuple[str, Any]], Any]:
-    """The named steps in front of the model, if any, and the model, which may be a tuner."""
+def build(spec: ModelSpec) -> tuple[Any, Any]:
+    """The pipeline's `Front`, or None, and the model, which may be a tuner."""
     if not spec.is_factory:
-        return [], _create(spec.model or DEFAULT_KIND, dict(spec.params))
+        return None, _create(spec.model or DEFAULT_KIND, dict(spec.params))
+    from streamnb.consumers.front import Front  # slow to import, and only factories need it
+
     if spec.params:
         raise UserError(f"with a factory, {' and '.join(spec.params)} must be set in the factory")
     built = _call_factory(spec.model)
     steps = _flatten("", built)
     learner = steps.pop()[1]
-    model = learner.model if isinstance(learner, streamnb.AutoTune) else learner
-    if getattr(model, "kind", None) not in streamnb.KINDS:
+    if not isinstance(learner, streamnb.NaiveBayes | streamnb.AutoTune):
         raise UserError(
             "the factory must return a streamnb model or a river pipeline that ends in one, "
             f"not {type(learner).__name__}"
         )
-    return steps, learner
+    return Front(steps) if steps else None, learner
+
+
+def identity(model: Any, front: Any) -> dict[str, Any]:
+    """What gives a model's statistics their meaning, and so can never change."""
+    params = {k: v for k, v in model._get_params().items() if k not in model._mutable_attributes}
+    return {
+        "kind": model.kind,
+        **params,
+        "tokenizer": model.tokenizer_version,
+        "pipeline": front and front.description,
+    }
+
+
+def build_to_match(spec: ModelSpec, stored: dict[str, Any]) -> Any:
+    """The `Front` for a stored model. Raises UserError if `spec` asks for another model."""
+    if stored["pipeline"] and not spec.is_factory:
+        steps = " | ".join(stored["pipeline"])
+        raise UserError(f"the stored model is a pipeline ({steps}): name its factory with --model")
+    front, learner = build(dataclasses.replace(spec, model=spec.model or stored["kind"]))
+    asked = identity(getattr(learner, "model", learner), front)
+    if asked["kind"] != stored["kind"]:
+        raise UserError(f"the stored model is {stored['kind']}, not {asked['kind']}")
+    if asked["pipeline"] != stored["pipeline"]:
+        steps = " | ".join(stored["pipeline"] or ["none"])
+        raise UserError(f"the stored model has other pipeline steps or parameters ({steps})")
+    for name in asked if spec.is_factory else spec.params:
+        if asked[name] != stored[name]:
+            raise UserError(f"the stored model has {name}={stored[name]}, not {asked[name]}")
+    return front
 
 
 def _create(kind: str, params: dict[str, Any]) -> Any:
@@ -53,7 +84,7 @@ def _call_factory(factory: Any) -> Any:
 
 
 def _flatten(name: str, step: Any) -> list[tuple[str, Any]]:
-    from river.compose import Pipeline  # slow to import, and only factories need it
+    from river.compose import Pipeline
 
     if not isinstance(step, Pipeline) or not step.steps:
         return [(name, step)]

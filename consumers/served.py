@@ -1,24 +1,38 @@
 """A model in service: with its settings, its running metrics and any pipeline in front of it."""
 
+import dataclasses
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import streamnb
 from streamnb import snapshot
-from streamnb.consumers.building import build
+from streamnb.consumers.building import build, build_to_match, identity
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.inputs import PIPELINE_READER, READERS
 from streamnb.consumers.running import RunningMetrics
 from streamnb.consumers.settings import Settings
 from streamnb.consumers.spec import ModelSpec
+from streamnb.spam import read_label
 
 _STATE_VERSION = 1
 
 Scores = tuple[np.ndarray, list[str]]
+
+
+@dataclasses.dataclass
+class _StoredFront:
+    """Pipeline steps whose factory is not at hand: their state is carried along untouched."""
+
+    description: dict[str, Any]
+    steps: dict[str, Any]
+
+    def state(self) -> dict[str, Any]:
+        return self.steps
+
+    def transform(self, x: Any) -> Any:
+        raise UserError("this model is a pipeline: name its factory with --model")
 
 
 class ServedModel:
@@ -36,12 +50,13 @@ class ServedModel:
         self.reader = PIPELINE_READER if self.has_pipeline else READERS[self.model.kind]
         self._front = front
         self._is_spam = self.model.kind == "spam"
+        self.translate_label = read_label if self._is_spam else None
 
     @classmethod
     def build(cls, spec: ModelSpec) -> "ServedModel":
         """A new model. Raises UserError."""
-        _, learner = build(spec)
-        served = cls(Settings(learner), None, RunningMetrics())
+        front, learner = build(spec)
+        served = cls(Settings(learner), front, RunningMetrics())
         served.settings.seed(spec.settings)
         return served
 
@@ -52,7 +67,10 @@ class ServedModel:
         The settings that it was saved with become its initial ones, unless `spec` has others.
         Otherwise as `restore`.
         """
-        served, _ = cls.restore(Path(path).read_bytes(), spec)
+        try:
+            served, _ = cls.restore(Path(path).read_bytes(), spec)
+        except (snapshot.ModelFileError, UserError) as error:
+            raise type(error)(f"{path}: {error}") from error
         served.settings.initial = served.settings.values
         served.settings.seed(spec.settings if spec else {})
         return served
@@ -70,8 +88,13 @@ class ServedModel:
         if state.get("served", _STATE_VERSION) != _STATE_VERSION:
             raise UserError("the model was saved by a newer version of streamnb")
         settings = Settings(learner, state.get("settings"))
-        served = cls(settings, None, RunningMetrics(state.get("metrics")))
-        return served, state.get("extra")
+        front = _StoredFront(**state["pipeline"]) if state.get("pipeline") else None
+        if spec:
+            built = build_to_match(spec, identity(settings.model, front))
+            if front:
+                built.restore(front.state())
+            front = built
+        return cls(settings, front, RunningMetrics(state.get("metrics"))), state.get("extra")
 
     def capture(self, extra: Any = None) -> snapshot.Capture:
         """A quick copy of the whole state, for `snapshot.encode`, which may run on another thread.
@@ -87,43 +110,52 @@ class ServedModel:
     @property
     def identity(self) -> dict[str, Any]:
         """What must be the same for two workers to be serving the same model."""
-        live = self.model._mutable_attributes
-        params = {name: v for name, v in self.model._get_params().items() if name not in live}
-        return {"kind": self.model.kind, **params, "tokenizer": self.model.tokenizer_version}
-
-    @property
-    def translate_label(self) -> Callable[[Any], Any] | None:
-        return streamnb.spam.read_label if self._is_spam else None
+        return identity(self.model, self._front)
 
     def score(self, xs: list[Any]) -> Scores:
         """Probabilities and, from the spam filter, verdicts."""
-        learner = self.settings.learner
-        return learner.score_many_verdicts(xs) if self._is_spam else (learner.score_many(xs), [])
+        if self._front:
+            xs = list(map(self._front.transform, xs))
+        model = self.model
+        return model.score_many_verdicts(xs) if self._is_spam else (model.score_many(xs), [])
 
     def score_then_learn(
         self, xs: list[Any], ys: list[Any], ws: list[float] | None, ids: list[Any]
     ) -> Scores:
-        """All or nothing; a pipeline takes one event at a time."""
+        """All or nothing. A pipeline takes one event at a time."""
         learner = self.settings.learner
+        if self._front:
+            scores = self.score(xs)
+            with self._front.learning(xs[0], ys[0], ws[0] if ws else None) as events:
+                if events:
+                    self._teach_model(events, ys, ws, ids)
+            return scores
         if self._is_spam:
             return learner.score_then_learn_verdicts(xs, ys, ws, ids=ids)
         return learner.score_then_learn(xs, ys, ws), []
 
     def learn(self, xs: list[Any], ys: list[Any], ws: list[float] | None, ids: list[Any]) -> None:
-        self.settings.learner.learn_many(xs, ys, ws, **({"ids": ids} if self._is_spam else {}))
+        # A pipeline may refuse an event while scoring it, and must refuse it here too.
+        (self.score_then_learn if self._front else self._teach_model)(xs, ys, ws, ids)
 
     def explain(self, x: Any, n: int) -> Any:
         """The model's `Explanation`, cut to its `n` strongest features, or None."""
-        explanation = self.model.explain_one(x)
-        if explanation is not None:
-            for feature in list(itertools.islice(explanation.features, n, None)):
-                del explanation.features[feature]
-        return explanation
+        found = self.model.explain_one(self._front.transform(x) if self._front else x)
+        return found and dataclasses.replace(
+            found, features=dict(itertools.islice(found.features.items(), n))
+        )
+
+    def _teach_model(
+        self, xs: list[Any], ys: list[Any], ws: list[float] | None, ids: list[Any]
+    ) -> None:
+        self.settings.learner.learn_many(xs, ys, ws, **({"ids": ids} if self._is_spam else {}))
 
     def _state(self, extra: Any) -> dict[str, Any]:
+        front = self._front
         return {
             "served": _STATE_VERSION,
             "settings": self.settings.state(),
             "metrics": self.metrics.state(),
+            "pipeline": front and {"description": front.description, "steps": front.state()},
             "extra": extra,
         }

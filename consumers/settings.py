@@ -10,7 +10,6 @@ from streamnb.consumers.errors import UserError
 AUTO = "auto"
 # For each setting that can be tuned, the tuner's argument that holds its grid.
 _GRIDS = {"alpha": "alphas", "min_count": "min_counts"}
-# These limit each other, so they are judged together.
 _THRESHOLDS = ("spam_threshold", "ham_threshold")
 _PRIORS = ("learned", "uniform")
 NAMES = (*_GRIDS, "prior", *_THRESHOLDS)
@@ -110,25 +109,19 @@ class Settings:
     def _resolve(
         self, overrides: Mapping[str, bytes | str | None]
     ) -> tuple[dict[str, Any], dict[str, str]]:
-        parsed, problems = {}, {}
+        values, problems = dict(self.initial), {}
         for name, text in overrides.items():
             if text is None:
                 continue
             try:
                 value = parse_setting(name, text)
-                if name not in self.initial:
+                if name not in values:
                     raise ValueError(f"a {self.model.kind} model has no {name}")
-                parsed[name] = value
+                if value != AUTO:
+                    self.model.clone().mutate({name: value})
+                values[name] = value
             except ValueError as error:
                 problems[name] = str(error)
-        values = dict(self.initial)
-        for group in [*([name] for name in NAMES if name not in _THRESHOLDS), _THRESHOLDS]:
-            if asked := {name: parsed[name] for name in group if name in parsed}:
-                try:
-                    self.model.clone().mutate(self._as_numbers(values | asked))
-                    values |= asked
-                except ValueError as error:
-                    problems |= dict.fromkeys(asked, str(error))
         return values, problems
 
     def _as_numbers(self, values: dict[str, Any]) -> dict[str, Any]:
