@@ -103,7 +103,7 @@ def _parser(paths: dict[str, _Path]) -> Callable[[bytes], Message]:
             flat = msgspec.defstruct("Message", layout, bases=(Message,), rename=names)
             return msgspec.json.Decoder(flat).decode  # type: ignore[return-value]
         nested, attributes = _nested_type(paths)
-        decode = msgspec.json.Decoder(nested).decode
+        decode: Callable[[bytes], Any] = msgspec.json.Decoder(nested).decode
     except ValueError as error:
         raise UserError(f"a field name cannot be used: {error}") from error
     parts = operator.attrgetter(*(attributes.get(part, "absent") for part in _TYPES))
@@ -113,7 +113,8 @@ def _parser(paths: dict[str, _Path]) -> Callable[[bytes], Message]:
 def _nested_type(paths: dict[str, _Path]) -> tuple[type, dict[str, str]]:
     """A struct that mirrors the paths, and the dotted attribute that leads to each part."""
     layout: list[tuple[str, Any, Any]] = []
-    names, attributes = {}, {}
+    names: dict[str, str] = {}
+    attributes: dict[str, str] = {}
     for name in dict.fromkeys(path[0] for path in paths.values()):
         attribute = f"field{len(layout)}"
         names[attribute] = name

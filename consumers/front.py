@@ -51,7 +51,8 @@ class Front:
     def restore(self, state: dict[str, Any]) -> None:
         try:
             for name, step in self._steps.items():
-                pour(state[name], step)
+                if pour(state[name], step) is not step:
+                    raise CannotKeep("the state of something else")
         except Exception as error:
             raise UserError(
                 f"the stored state does not fit the pipeline's step {name}: {error!r}"

@@ -1,8 +1,10 @@
 """What each kind of model is given of a message."""
 
-import codecs
+import contextlib
 import re
 from collections.abc import Callable
+from encodings import normalize_encoding
+from encodings.aliases import aliases
 from typing import Any, NamedTuple
 
 from streamnb.consumers.messages import Message, Reason, Refusal
@@ -11,6 +13,7 @@ from streamnb.consumers.messages import Message, Reason, Refusal
 TEXT_FEATURE = "text"
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
+_CODECS = aliases | {codec: codec for codec in aliases.values()}
 
 
 class Reader(NamedTuple):
@@ -30,21 +33,22 @@ def email_bytes(email: str | bytes) -> bytes:
         return email
     if email.isascii():
         return email.encode()
-    declared = _CHARSET.search(email)
-    try:
-        charset = codecs.lookup(declared[1]).name if declared else None
-    except LookupError:
-        charset = None
-    try:
+    codec = _declared_codec(email)
+    with contextlib.suppress(UnicodeError):
         raw = email.encode("latin-1")
-        if charset == "utf-8":
+        if codec == "utf_8":
             raw.decode()
-    except UnicodeError:
-        try:
-            return email.encode(charset or "utf-8")
-        except (UnicodeError, LookupError):
-            return email.encode(errors="replace")
-    return raw
+        return raw
+    with contextlib.suppress(UnicodeError, LookupError):
+        if codec and "From:".encode(codec) == b"From:":  # or the headers would be lost
+            return email.encode(codec)
+    return email.encode(errors="replace")
+
+
+def _declared_codec(email: str) -> str | None:
+    # Not codecs.lookup, which remembers every name that it is asked, known or not.
+    declared = _CHARSET.search(email)
+    return _CODECS.get(normalize_encoding(declared[1].lower())) if declared else None
 
 
 def _mail_or_text(message: Message) -> str | bytes | None:

@@ -50,7 +50,7 @@ class Monitor:
         for reason in Reason:
             self._errors.labels(reason.value)  # so that the first error shows as an increase
         ProcessCollector(registry=registry)
-        registry.register(self)  # type: ignore[arg-type]
+        registry.register(self)
 
     @property
     def alive(self) -> bool:

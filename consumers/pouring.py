@@ -8,6 +8,7 @@ learning is made the way that the step makes it, by a `defaultdict`'s factory.
 import collections
 import datetime
 import functools
+import operator
 import random
 import re
 import types
@@ -27,6 +28,9 @@ _CODE = (
     types.MethodWrapperType,
     types.ModuleType,
     functools.partial,
+    operator.itemgetter,
+    operator.attrgetter,
+    operator.methodcaller,
     re.Pattern,
     np.ufunc,
 )

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,10 +160,18 @@ class Processor:
             results.verdicts += verdicts
             results.explanations += explanations
             results.known_classes += [known] * count
-            # A repeated spam report adds nothing, so the count may stop short of the rows.
-            now = served.model.n_learned
-            counts = itertools.chain(range(learned, now), itertools.repeat(now))
-            results.learned += itertools.islice(counts, count)
+            results.learned += _learned_before(rows.messages, learned, served.model.n_learned)
+
+
+def _learned_before(messages: list[Message], first: int, last: int) -> Iterable[int]:
+    """The model's count of events at each row, from the counts before and after all of them."""
+    if last - first == len(messages):
+        return range(first, last)
+    if last == first:
+        return itertools.repeat(first, len(messages))
+    # Which rows were repeated spam reports is not known, so rows after one may count too many.
+    counts = itertools.accumulate((each.weight != 0 for each in messages[:-1]), initial=first)
+    return (min(count, last) for count in counts)
 
 
 def _weights(messages: list[Message]) -> list[float] | None:

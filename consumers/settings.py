@@ -134,7 +134,9 @@ class Settings:
             self.model.mutate({name: v for name, v in numbers.items() if name not in _GRIDS})
         else:
             self.model.mutate(numbers)
-            pinned = {grid: [values[name]] for name, grid in _GRIDS.items() if values[name] != AUTO}
+            pinned: dict[str, Any] = {
+                grid: [values[name]] for name, grid in _GRIDS.items() if values[name] != AUTO
+            }
             self.learner = self.model
             if len(pinned) < len(_GRIDS):
                 self.learner = streamnb.AutoTune(self.model, **(self._tuner | pinned))

@@ -136,9 +136,12 @@ def test_predicting_teaches_nothing_and_replayed_labels_are_flagged():
     assert (serving.served.model.n_learned, serving.served.metrics.state()) == (2, before)
 
 
-def test_a_repeated_spam_report_does_not_advance_the_count_of_learned_events():
-    batch = [Message("a", "ham"), *[Message("win", "spam", id=1)] * 3, *TAUGHT]
-    assert processor("spam").predict_then_learn(batch).learned == [0, 1, 2, 2, 2, 3]
+def test_a_repeated_spam_report_counts_once():
+    serving = processor("spam")
+    batch = [Message("a", "ham"), *[Message("win", "spam", id=1)] * 3]
+    assert serving.predict_then_learn(batch).learned == [0, 1, 2, 2]
+    assert serving.learn(batch[1:]).refusals == []
+    assert serving.served.model.n_learned == 2
 
 
 def test_running_metrics_equal_scikit_learn_over_the_window():
