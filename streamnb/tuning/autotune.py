@@ -71,7 +71,7 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
 
     @property
     def losses(self) -> dict[tuple[float, float], float]:
-        """The mean loss (half the Brier score) of each (alpha, min_count); empty at first."""
+        """For each (alpha, min_count), the mean of its error rate and half its Brier score."""
         return self._grid.losses()
 
     def _tuning(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

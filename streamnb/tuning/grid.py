@@ -11,14 +11,14 @@ from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
 
 # How many standard errors a cell must lead by to take over: near-ties then do not flap.
-LEAD = cython.declare(cython.double, 1.0)
+LEAD = cython.declare(cython.double, 0.5)
 
 
 @cython.final
 @cython.cclass
 class Grid(Observer):
-    """The loss is half the Brier score. It is bounded, so that Naive Bayes' few wildly confident
-    mistakes do not decide, and it follows the error rate.
+    """An event's loss is the mean of its error (0 or 1) and half its Brier score, which tells
+    cells apart sooner. Under log loss, Naive Bayes' few wildly confident mistakes would decide.
     """
 
     settings: list
@@ -95,11 +95,12 @@ class Grid(Observer):
             else:
                 likelihood.score_again(here, chances)
             softmax(chances, n_classes)
-            chances[c] -= 1
-            loss: float = 0
+            squares: float = 1 - 2 * chances[c]
+            best: Py_ssize_t = 0
             for other in range(n_classes):
-                loss += chances[other] * chances[other]
-            self.latest[cell] = loss / 2 * weight
+                squares += chances[other] * chances[other]
+                best = other if chances[other] > chances[best] else best
+            self.latest[cell] = ((best != c) + squares / 2) / 2 * weight
         return 0
 
     def losses(self) -> dict[tuple[float, float], float]:

@@ -26,7 +26,9 @@ def test_each_cells_loss_is_that_of_a_model_with_its_settings(kind):
     assert len(tuned.losses) == 4
     for (alpha, min_count), loss in tuned.losses.items():
         scores = taught(kind, seen, alpha=alpha, min_count=min_count).score_then_learn(xs, ys)
-        assert loss == pytest.approx(((scores - truth) ** 2).sum(axis=1).mean() / 2)
+        brier = ((scores - truth) ** 2).sum(axis=1).mean()
+        errors = (scores.argmax(axis=1) != truth.argmax(axis=1)).mean()
+        assert loss == pytest.approx((errors + brier / 2) / 2)
     chosen = {"alpha": tuned.alpha, "min_count": tuned.min_count}
     assert_alike(tuned, taught(kind, [*seen, *zip(xs, ys, strict=True)], **chosen), kind)
 
