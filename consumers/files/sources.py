@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,7 +37,7 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.name = "stdin" if path == STDIN else str(path)
+        self.name = "stdin" if path == STDIN else os.fsencode(path).decode(errors="replace")
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         self._file: io.BufferedReader | None = None
 

@@ -3,6 +3,8 @@
 import csv
 import random
 
+import streamnb
+
 TOPICS = {
     "billing": "invoice refund charged card payment receipt subscription price overdue discount",
     "delivery": "parcel courier tracking late address warehouse shipped damaged customs doorstep",
@@ -39,6 +41,12 @@ def shop(count=300, seed=0):
         }
         rows.append((features, label))
     return rows
+
+
+def pipeline():
+    from river.feature_extraction import BagOfWords
+
+    return BagOfWords(ngram_range=(1, 2)) | streamnb.MultinomialNB()
 
 
 def write_csv(path, header, rows):

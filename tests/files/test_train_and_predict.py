@@ -7,7 +7,7 @@ import streamnb
 from streamnb.consumers.decoding import Decoder
 from streamnb.consumers.processor import Processor
 from streamnb.consumers.served import ServedModel
-from tests.files.samples import shop, texts, write_csv, write_shop, write_texts
+from tests.files.samples import pipeline, shop, texts, write_csv, write_shop, write_texts
 
 
 def taught(kind, rows):
@@ -136,6 +136,19 @@ def test_mail_is_learned_from_folders_and_gets_verdicts(cli, tmp_path):
     assert (found["model"], found["classes"]) == ("spam", {"spam": 40, "ham": 40})
     assert {each["verdict"] for each in cli("predict model junk").records} == {"spam"}
     assert cli("predict model good/1.eml").records[0]["verdict"] == "ham"
+
+
+def test_a_pipeline_is_evaluated_trained_and_used(cli):
+    factory, model = "--model tests.files.samples:pipeline", pipeline()
+    for x, y in texts():
+        model.learn_one(x, y)
+    assert cli(f"evaluate texts.csv {factory} --json --report out.html").json["accuracy"] > 0.8
+    cli(f"train texts.csv {factory} -o model")
+    assert "--model" in cli("predict model texts.csv").err
+    records = cli(f"predict model texts.csv {factory}").records
+    assert_predicts_as(records, model, [x for x, _ in texts()])
+    assert cli("inspect model --json").json["pipeline"]
+    assert "prediction delivery" in cli(f"inspect model {factory} --text parcel").out
 
 
 def test_inspect(cli):

@@ -90,7 +90,9 @@ class TestTextReport:
             return np.square(chances - (np.array(ys)[:, None] == model.classes_)).sum()
 
         alpha, count = min(((a, m) for a in ALPHAS for m in MIN_COUNTS), key=loss)
-        assert shown(browser, "pre") == [f"streamnb set --alpha {alpha:g} --min-count {count}"]
+        assert shown(browser, "pre") == [
+            f"streamnb set --name NAME --alpha {alpha:g} --min-count {count}"
+        ]
 
     def test_mistakes_are_the_worst_and_explained_as_of_then(self, browser, text_report):
         model, mistakes = streamnb.MultinomialNB(), []
