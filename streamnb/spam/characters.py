@@ -93,4 +93,26 @@ def undisguise(text: str) -> str:
         text = text.translate(_replacements)
     if flags & FOREIGN:
         text = lookalikes.unmask(text, latin_lead > 0)
-    return fold_in_context(text) if flags & FOLDS else text
+    return fold_runs(text) if flags & FOLDS else text
+
+
+@cython.cfunc
+def fold_runs(text: str) -> str:
+    """Folding is slow, and mostly only a few characters need it. Nothing fuses with an ASCII
+    character that follows it, so the text can be cut in front of any."""
+    pieces: list[str] = []
+    done: Py_ssize_t = 0
+    start: Py_ssize_t = 0
+    flags: cython.int = 0
+    i: Py_ssize_t
+    character: Py_UCS4
+    for i, character in enumerate(text):
+        if ord(character) > 127:
+            flags |= traits(character)
+            continue
+        if flags & FOLDS:
+            pieces += text[done:start], fold_in_context(text[start:i])
+            done = i
+        start, flags = i, 0
+    pieces += text[done:start], fold_in_context(text[start:])
+    return "".join(pieces)

@@ -73,7 +73,7 @@ def add_text(event: Event, text: str) -> cython.int:
     if not cursor.n_written:
         return 0
     write(event, b" <end>")
-    event.count(previous, event.used - previous)
+    add_slice(event, previous, event.used)
     first: Py_ssize_t = event.size
     step: Py_ssize_t = cython.cast(Py_ssize_t, 2 * log2(cursor.n_written))
     add_whole(event, DOUBLINGS[step // 2])
@@ -111,6 +111,15 @@ def add_whole(event: Event, token: bytes) -> cython.int:
 
 
 @cython.cfunc
+@cython.inline
+def add_slice(event: Event, start: Py_ssize_t, end: Py_ssize_t) -> cython.bint:
+    """Returns whether the token is new to the event."""
+    size: Py_ssize_t = event.size
+    event.count(start, end - start)
+    return event.size > size
+
+
+@cython.cfunc
 def add_words(
     event: Event, spans: cython.pointer[Span], n_words: Py_ssize_t, previous: Py_ssize_t
 ) -> Py_ssize_t:
@@ -118,10 +127,13 @@ def add_words(
     i: Py_ssize_t
     for i in range(n_words):
         start: Py_ssize_t = spans[i].start
-        event.count(start, spans[i].end - start)
-        event.count(previous, spans[i].end - previous)
-        if spans[i].stem_end:
-            event.count(start - 1, spans[i].stem_end - start + 1)
+        # A pair that came before has no new word in it, and such a word no new stem.
+        if (
+            add_slice(event, previous, spans[i].end)
+            and add_slice(event, start, spans[i].end)
+            and spans[i].stem_end
+        ):
+            add_slice(event, start - 1, spans[i].stem_end)
         previous = start
     return previous
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamnb.text.unicode import fold
 from tests.spam.samples import NOTE, PITCH, tokens, trained
 
 
@@ -91,6 +92,11 @@ def test_latin_letters_inside_russian_words_are_undone():
     assert tokens("Большая cкидкa нa вce тoвapы".replace("вce", "все")) == tokens(
         "Большая скидка на все товары"
     )
+
+
+@given(st.text("aeIİßǅ éÅÆﬁ™½Ａ가ᄀ\u1161\u0301\u0323\u030a<\u0338", max_size=30))
+def test_folding_piece_by_piece_equals_folding_the_whole(text):
+    assert tokens(text) == tokens(fold(text))
 
 
 def test_digits_of_any_script_count_by_their_number():
