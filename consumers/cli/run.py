@@ -1,5 +1,6 @@
 """`streamnb run`"""
 
+import gc
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -65,4 +66,7 @@ def run(
         worker = Worker(connection, topics, options, monitor)
         for number in signal.SIGTERM, signal.SIGINT:
             signal.signal(number, lambda *_: worker.stop())
+        # Records in flight form no cycles, and looking for some would take a fifth of the time.
+        gc.freeze()
+        gc.set_threshold(20_000)
         worker.run()
