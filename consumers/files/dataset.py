@@ -139,9 +139,9 @@ class Dataset:
             yield from map(self._spellings.unify, reader.batches())
 
     def _mail(self, classes: list[tuple[str, Path]]) -> Iterator[Batch]:
-        for _, path in classes:
-            if self._inputs.format != "mail" and Source(path).suffix in _TABLE_SUFFIXES:
-                raise UserError(f"{path} is a table, which cannot be read along with e-mail")
+        for file in (file for _, path in classes for file in mail.files_under(path)):
+            if self._inputs.format != "mail" and Source(file).suffix in _TABLE_SUFFIXES:
+                raise UserError(f"{file} is a table among e-mail; --format mail makes it e-mail")
         counts = [mail.count_mail(path) for _, path in classes]
         counted = [(*each, count) for each, count in zip(classes, counts, strict=True)]
         self._start_mail([(label, str(path), count) for label, path, count in counted])

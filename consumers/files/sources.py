@@ -99,7 +99,8 @@ def read_blocks(stream: io.BufferedReader, name: str, encoding: str) -> Iterator
             line += len(lines)
             yield block
     except UnicodeError as error:
+        where = f", somewhere past line {line - 1}" if line > 1 else ""
         raise UserError(
-            f"{name} is not {encoding} text: name its encoding with --encoding, such as "
+            f"{name} is not {encoding} text{where}: name its encoding with --encoding, such as "
             "cp1252 (Western European Windows), latin-1 or utf-16"
         ) from error

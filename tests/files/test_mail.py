@@ -51,6 +51,9 @@ def test_subfolders_are_classes(tmp_path):
         (tmp_path / name).write_text("some words")
     labels = [each.label for each in messages(Dataset(Inputs([tmp_path])))]
     assert labels == ["sport", "news", "sport"]
+    (tmp_path / "news" / "more.csv").write_text("text,label")
+    with pytest.raises(UserError, match="is a table"):
+        Dataset(Inputs([tmp_path]))
 
 
 def test_mail_without_labels_and_an_empty_folder_are_named(tmp_path):

@@ -87,7 +87,9 @@ class TestTextReport:
         def loss(cell):
             model = streamnb.MultinomialNB(cell[0], min_count=cell[1])
             chances = model.score_then_learn(xs, ys)
-            return np.square(chances - (np.array(ys)[:, None] == model.classes_)).sum()
+            truth = np.array(ys)[:, None] == model.classes_
+            errors = chances.argmax(axis=1) != truth.argmax(axis=1)
+            return errors.sum() + np.square(chances - truth).sum() / 2
 
         alpha, count = min(((a, m) for a in ALPHAS for m in MIN_COUNTS), key=loss)
         assert shown(browser, "pre") == [
