@@ -18,13 +18,17 @@ test-checked: .venv/.has-dev
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc STREAMNB_CHECKED=1 \
 	$(BIN)/pytest -o pythonpath="build/checked/lib ." --capture=sys $(CHECKED_TESTS) $(ARGS)
 
-# The checkers must see consumers/ where it is installed, as streamnb.consumers.
+# The checkers must see consumers/ where it is installed, as streamnb.consumers, and the import
+# checker must see C-level imports as ordinary ones.
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint
-	cp -Rp streamnb build/lint/ && cp -Rp consumers build/lint/streamnb/
-	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy streamnb
+	cp -Rp pyproject.toml streamnb build/lint/ && cp -Rp consumers build/lint/streamnb/
+	cd build/lint && ../../$(BIN)/mypy --cache-dir ../mypy streamnb
+	find build/lint -name '*.so' -delete
+	find build/lint -name '*.py' -exec sed -i.orig 's/^from cython.cimports.streamnb/from streamnb/' {} +
+	cd build/lint && ../../$(BIN)/lint-imports --no-cache --no-logo
 
 kafka: .venv/.has-dev build
 	$(BIN)/python -m tests.kafka.broker
