@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import streamnb
+from streamnb.consumers.cli.demo import demo
 from streamnb.consumers.cli.evaluate import evaluate
 from streamnb.consumers.cli.export import export
 from streamnb.consumers.cli.groups import expand_groups
@@ -22,7 +23,7 @@ from streamnb.consumers.logs import printable
 
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
-    # Trying it out
+    "demo": demo,
     # Kafka
     "run": run,
     "set": set_settings,
