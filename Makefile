@@ -48,9 +48,10 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Every extra includes `fast`.
 .venv/.has-%: pyproject.toml setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	touch $@ .venv/.built
+	touch $@ .venv/.has-fast .venv/.built
 
 .venv/.built: $(COMPILED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-deps --editable .

@@ -119,10 +119,10 @@ def test_damage_under_a_valid_checksum_is_refused_or_harmless(kind):
     assert outcomes == {"refused", "used"}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "spam", "tuned"])
 def test_files_of_format_1_still_open(kind):
     """These files are never written again: a later release must open them as they are."""
     model, expected = snapshot.decode((Path(__file__).parent / f"format1/{kind}.snb").read_bytes())
     for x, scores in expected:
         assert model.joint_log_likelihood(x) == pytest.approx(scores, rel=1e-9)
-    assert len(expected) == 3
+    assert (len(expected), model.n_learned) == (3, 30)
