@@ -3,6 +3,7 @@ import http.client
 import json
 import logging
 import time
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,7 +13,7 @@ from streamnb.consumers import monitoring
 from streamnb.consumers.endpoints import endpoints
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.logs import JsonFormatter, TextFormatter
-from streamnb.consumers.messages import Message
+from streamnb.consumers.messages import Message, Reason
 from streamnb.consumers.monitoring import Monitor
 from tests.consumers.helpers import processor
 
@@ -85,3 +86,12 @@ def test_a_log_entry_is_one_line_whatever_it_quotes():
         "Ignoring a\n\x1b[2J",
         9464,
     )
+
+
+def test_the_manual_lists_every_metric_and_every_reason():
+    docs = Path(__file__).parents[2] / "docs"
+    monitor = Monitor()
+    monitor.served = processor().served
+    names = [family.name for family in monitor.registry.collect() if "streamnb" in family.name]
+    assert not [name for name in names if f"`{name}" not in (docs / "monitoring.md").read_text()]
+    assert not [each for each in Reason if f"`{each}`" not in (docs / "messages.md").read_text()]

@@ -1,0 +1,76 @@
+"""The compose file and what it provisions, as far as can be checked with no Docker engine."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from streamnb.consumers.messages import Message
+from streamnb.consumers.monitoring import Monitor
+from tests.consumers.helpers import processor
+
+DOCKER = Path(__file__).parents[2] / "docker"
+DASHBOARD = json.loads((DOCKER / "grafana/dashboards/streamnb.json").read_text())
+QUERIES = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
+
+
+@pytest.fixture(scope="module")
+def services():
+    for command in ["docker", "compose"], ["docker-compose"]:
+        version = [*command, "version"]
+        if shutil.which(command[0]) and not subprocess.run(version, capture_output=True).returncode:
+            config = subprocess.check_output([*command, "-f", DOCKER / "compose.yaml", "config"])
+            return yaml.safe_load(config)["services"]
+    pytest.skip("needs Docker Compose, though no Docker engine")
+
+
+def test_ports_are_published_on_loopback_and_workers_can_be_scaled(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert not services["worker"].keys() & {"ports", "container_name"}
+
+
+def test_every_file_that_it_names_exists(services):
+    build = services["worker"]["build"]
+    mounts = [mount for service in services.values() for mount in service.get("volumes", [])]
+    paths = [Path(mount["source"]) for mount in mounts if mount["type"] == "bind"]
+    assert all(path.exists() for path in [Path(build["context"], build["dockerfile"]), *paths])
+
+
+def test_the_services_find_each_other(services):
+    listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
+    assert f"INSIDE://{services['worker']['environment']['STREAMNB_BOOTSTRAP']}" in listeners
+
+    (job,) = yaml.safe_load((DOCKER / "prometheus.yaml").read_text())["scrape_configs"]
+    (lookup,) = job["dns_sd_configs"]
+    assert lookup["names"] == ["worker"]
+    assert f"STREAMNB_METRICS_PORT={lookup['port']}\n" in (DOCKER / "Dockerfile").read_text()
+
+    sources = yaml.safe_load((DOCKER / "grafana/datasources/prometheus.yaml").read_text())
+    (source,) = sources["datasources"]
+    url = urlsplit(source["url"])
+    assert services[url.hostname]["ports"][0]["target"] == url.port
+    assert {panel["datasource"]["uid"] for panel in DASHBOARD["panels"]} == {source["uid"]}
+
+
+@pytest.fixture(scope="module")
+def samples():
+    monitor, serving = Monitor(), processor("spam")
+    monitor.served, monitor.lag, monitor.snapshot_taken = serving.served, {"events": 0}, 0
+    monitor.answered("labels", serving.predict_then_learn([Message("win", "spam")] * 2))
+    return [sample for family in monitor.registry.collect() for sample in family.samples]
+
+
+@pytest.mark.parametrize("query", QUERIES, ids=lambda query: query["expr"])
+def test_each_query_of_the_dashboard_asks_for_what_a_worker_exports(query, samples):
+    (name,) = re.findall(r"\b(?:streamnb|process)_\w+", query["expr"])
+    added_by_prometheus = {"job": "streamnb", "instance": "any"}
+    series = [sample.labels | added_by_prometheus for sample in samples if sample.name == name]
+    matchers = set(re.findall(r'(\w+)="(\w+)"', query["expr"]))
+    used = re.findall(r"(?:by \(|\{\{)(\w+)", query["expr"] + query.get("legendFormat", ""))
+    assert any(matchers <= labels.items() and labels.keys() >= set(used) for labels in series)
