@@ -1,0 +1,48 @@
+"""One worker on Apache Kafka, predicting and learning SMS messages, beside the usual loops."""
+
+from collections.abc import Iterator
+
+from benchmarks.harness import Row
+from benchmarks.worker_rig import Cost, rig
+from tests.kafka.broker import Broker
+
+PLAIN = "kafka-python, json and river"
+QUIX = "Quix Streams with river"
+WABBIT = "confluent-kafka with Vowpal Wabbit"
+# Each backlog takes a few seconds.
+PEERS = {PLAIN: ("plain", 10_000), QUIX: ("quix", 20_000), WABBIT: ("vowpal_wabbit", 300_000)}
+CLIENTS = {"kafka-python": 150_000, "confluent": 500_000}
+TARGETS = {
+    ("multinomial", "kafka-python"): {PLAIN: 10, QUIX: 8},
+    ("multinomial", "confluent"): {QUIX: 30, WABBIT: 2},
+    ("spam", "kafka-python"): {PLAIN: 10, QUIX: 8},
+    ("spam", "confluent"): {QUIX: 30, WABBIT: 2},
+}
+REPEATS = 2
+
+
+def measure(broker: str, messages: int, peer: str | None, *options: str) -> Cost:
+    """The best of some runs, after a first pass over the corpus that start-up is spent on."""
+    with rig(broker) as place:
+        process = place.peer(peer) if peer else place.worker(*options)
+        place.send(place.corpus_size)
+        place.wait_for_answers()
+        costs = [place.cost([process.pid], messages) for _ in range(REPEATS)]
+    return max(costs, key=lambda cost: cost.per_cpu_second)
+
+
+def run() -> Iterator[Row]:
+    with Broker() as broker:
+        peers = {name: measure(broker.address, n, peer) for name, (peer, n) in PEERS.items()}
+        for (model, client), targets in TARGETS.items():
+            options = "--model", model, "--client", client
+            ours, name = (
+                measure(broker.address, CLIENTS[client], None, *options),
+                f"{model} worker on {client}",
+            )
+            for peer, target in targets.items():
+                theirs = peers[peer]
+                per_cpu = ours.per_cpu_second, "a CPU second", peer, theirs.per_cpu_second
+                yield Row(name, *per_cpu, target, higher_is_better=True)
+                per_wall = ours.per_second, "a second", peer, theirs.per_second
+                yield Row(f"{name}, by the clock", *per_wall, higher_is_better=True)

@@ -1,0 +1,83 @@
+"""How long a prediction takes: with defaults, while snapshots are taken, and after a restart."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+import confluent_kafka
+import numpy as np
+
+import streamnb
+from benchmarks.harness import Row
+from benchmarks.worker_rig import Rig, rig
+from tests.kafka.broker import Broker
+
+RATE = 1000
+FEATURES = 1_000_000
+WARM_UP, MEASURED = 3, 12  # seconds
+
+
+def latencies(place: Rig) -> np.ndarray:
+    """Milliseconds from producing each message to consuming its prediction. A tenth are labels."""
+    count = RATE * (WARM_UP + MEASURED)
+    sent, received = np.zeros(count), np.full(count, np.nan)
+    common = {"bootstrap.servers": place.broker, "socket.nagle.disable": True}
+    producer = confluent_kafka.Producer(common | {"linger.ms": 0})
+
+    def produce() -> None:
+        start = time.monotonic()
+        for number in range(count):
+            time.sleep(max(0.0, start + number / RATE - time.monotonic()))
+            topic = place.topics.events if number % 10 else place.topics.labels
+            sent[number] = time.monotonic()
+            producer.produce(topic, place.message(topic), b"%d" % number)
+        producer.flush()
+
+    with contextlib.closing(confluent_kafka.Consumer(common | {"group.id": "watch"})) as consumer:
+        ends = place.cluster.ends(place.outputs)
+        consumer.assign([confluent_kafka.TopicPartition(*each, end) for each, end in ends.items()])
+        thread = threading.Thread(target=produce)
+        thread.start()
+        for _ in range(count):
+            record = consumer.poll(60)
+            if record is None or record.error():
+                raise RuntimeError("a prediction is missing")
+            received[int(record.key())] = time.monotonic()
+        thread.join()
+    return (received - sent)[RATE * WARM_UP :] * 1000
+
+
+def large_model() -> streamnb.MultinomialNB:
+    model = streamnb.MultinomialNB(max_features=None)
+    texts = [" ".join(f"word{n + i}" for i in range(100)) for n in range(0, FEATURES, 100)]
+    model.learn_many(texts, ["spam", "ham"] * (len(texts) // 2))
+    return model
+
+
+def run() -> Iterator[Row]:
+    with Broker() as broker:
+        for client in "kafka-python", "confluent":
+            with rig(broker.address) as place:
+                place.worker("--client", client).wait_until_assigned()
+                median, p99 = np.percentile(latencies(place), [50, 99])
+            yield Row(f"{client}: median latency at {RATE:,} a second", median, "ms")
+            yield Row(f"{client}: p99 latency at {RATE:,} a second", p99, "ms", target=20)
+
+        with rig(broker.address) as place:
+            streamnb.save(large_model(), place.folder / "model")
+            worker = place.worker("--from", place.folder / "model", "--snapshot-interval", 3)
+            worker.wait_until_assigned()
+            longest = latencies(place).max()
+            snapshots = worker.log.count("Saved a snapshot")
+            if snapshots < 2:
+                raise RuntimeError("too few snapshots were taken to measure their pause")
+            name = f"longest latency during {snapshots} snapshots of {FEATURES:,} features"
+            yield Row(name, longest, "ms", target=100)
+
+            worker.stop()
+            start = time.monotonic()
+            worker = place.worker().wait_until_assigned()
+            ready = time.monotonic() - start
+            assert worker.metrics()["streamnb_features"] >= FEATURES
+            yield Row(f"restart with {FEATURES:,} features, until assigned", ready, "s", target=5)
