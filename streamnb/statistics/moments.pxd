@@ -5,7 +5,7 @@ from streamnb.statistics.store cimport Store
 
 cdef struct Moment:
     double weight, mean, m2, m3, m4
-    double mean_error, m2_error  # bounds on what unlearning has left behind by rounding
+    double mean_error, m2_error  # estimates of what unlearning has left behind by rounding
 
 cdef class Moments(Store):
     cdef int learn(self, Event event, Py_ssize_t c, double weight, double scale)

@@ -3,7 +3,7 @@
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import INFINITY, fabs, isnan
+from cython.cimports.libc.math import INFINITY, fabs, hypot, isnan
 from cython.cimports.libc.string import memset
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
@@ -22,6 +22,9 @@ def pool(a: cython.pointer[Moment], b: Moment) -> cython.void:
     if a.weight == 0:
         a[0] = b
         return
+    if a.m2 == 0 and b.m2 == 0 and fabs(b.mean - a.mean) <= a.mean_error + b.mean_error:
+        # The same constant, but for what unlearning has done to its last digits.
+        a.mean = b.mean = a.mean if a.mean_error < b.mean_error else b.mean
     weight: float = a.weight + b.weight
     theirs: float = b.weight / weight
     ours: float = a.weight / weight
@@ -48,11 +51,11 @@ def withdraw(moment: cython.pointer[Moment], value: float, weight: float) -> cyt
     if left == 0:
         memset(moment, 0, cython.sizeof(Moment))
         return
-    gain: float = moment.weight / left
-    moment.mean_error += ROUNDING * max(fabs(value), fabs(moment.mean))
-    moment.m2_error += gain * (
-        ROUNDING * moment.m2 + 2 * weight * fabs(value - moment.mean) * moment.mean_error
-    )
+    # Rounding errors are independent, so they add in squares. Added plainly they would outgrow
+    # the variance of a window that slides for long.
+    moment.mean_error = hypot(moment.mean_error, ROUNDING * max(fabs(value), fabs(moment.mean)))
+    slip: float = ROUNDING * moment.m2 + 2 * weight * fabs(value - moment.mean) * moment.mean_error
+    moment.m2_error = hypot(moment.m2_error, slip * moment.weight / left)
     pool(moment, Moment(-weight, value, 0, 0, 0, 0, 0))
     if not moment.m2 > moment.m2_error:
         moment.m2 = moment.m3 = moment.m4 = 0
@@ -203,12 +206,7 @@ class Moments(Store):
         c: Py_ssize_t
         for c in range(self.n_classes):
             if self.moment(row, c).weight > 0:
-                part: Moment = self.moment(row, c)[0]
-                if total.weight and fabs(part.mean - total.mean) <= (
-                    part.mean_error + total.mean_error
-                ):
-                    part.mean = total.mean
-                pool(cython.address(total), part)
+                pool(cython.address(total), self.moment(row, c)[0])
         return total
 
     @cython.cfunc

@@ -12,7 +12,7 @@ from cython.cimports.streamnb.statistics.table import FeatureTable
 
 from streamnb.statistics.arrays import with_room
 
-ROUNDING = cython.declare(cython.double, 1e-11)  # relative error that sums of weights may gather
+ROUNDING = cython.declare(cython.double, 1e-9)  # relative error that sums of weights may gather
 
 
 @cython.cfunc

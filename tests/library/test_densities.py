@@ -105,3 +105,22 @@ def test_kernel_accuracy(data, least):
     model = KernelNB()
     best = model.score_then_learn(xs, ys).argmax(axis=1)
     assert np.mean(np.array(model.classes_)[best] == np.array(ys)) >= least
+
+
+def test_a_window_can_slide_for_long():
+    values = np.random.default_rng(3).normal(1e9, 1, 50_000).tolist()
+    model = fitted(GaussianNB(), values[:20])
+    for old, new in zip(values, values[20:], strict=False):
+        model.learn_one({"x": new}, "c")
+        model.unlearn_one({"x": old}, "c")
+    assert model.normality()[0].variance == pytest.approx(np.var(values[-20:]), rel=1e-2)
+
+
+@pytest.mark.parametrize("order", [sorted, list])
+def test_unlearning_down_to_a_constant_leaves_no_variance(order):
+    values = order(np.random.default_rng(4).normal(50, 7, 5000).tolist())
+    model = fitted(GaussianNB(), [0.3, *values, 0.3])
+    for value in values:
+        model.unlearn_one({"x": value}, "c")
+    assert model.normality()[0].variance == 0
+    assert fitted(model, [0.3]).normality()[0].variance == 0
