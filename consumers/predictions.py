@@ -1,7 +1,8 @@
 """Prediction records, as JSON."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -74,12 +75,21 @@ def encode_records(results: Results, sources: Sequence[Any] | None = None) -> li
 
 
 def _probabilities(results: Results) -> Iterable[Any]:
-    names = [label_name(label) for label in results.classes]
-    rows = results.probabilities.tolist()
-    known: Iterator[list[str]] = (names[:n] for n in results.known_classes)
-    if rows and results.known_classes[0] == len(names):
-        known = itertools.repeat(names)
-    return map(dict, map(zip, known, rows))
+    names, known = tuple(map(label_name, results.classes)), results.known_classes
+    if names and known and known[0] == len(names) and (struct := _struct_of(names)):
+        return map(struct, *results.probabilities.T.tolist())
+    rows = zip(known, results.probabilities.tolist(), strict=True)
+    return (dict(zip(names[:count], row, strict=False)) for count, row in rows)
+
+
+@functools.lru_cache(maxsize=8)
+def _struct_of(names: tuple[str, ...]) -> type | None:
+    """A struct is much cheaper than a dict, but cannot have keys that JSON must escape."""
+    renamed = {f"class{number}": name for number, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Probabilities", list(renamed), rename=renamed, gc=False)
+    except ValueError:
+        return None
 
 
 def _reasons(explanation: Any) -> list[dict[str, Any]]:

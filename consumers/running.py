@@ -1,5 +1,6 @@
 """How well the model has been predicting the labels that it then learned."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class RunningMetrics:
             return
         columns = {label: column for column, label in enumerate(results.classes)}
         # A label of weight 0 may have added no class.
-        truth = np.array([columns.get(label, -1) for label in results.labels[untaught:]])
+        truth = np.fromiter(map(columns.get, results.labels[untaught:], repeat(-1)), np.intp)
         hits = probabilities.argmax(axis=1) == truth
         given = np.where(truth < 0, 0, probabilities[np.arange(len(truth)), truth])[-WINDOW:]
         losses = -np.log(np.maximum(given, _LEAST_PROBABILITY))

@@ -83,6 +83,14 @@ def test_labels_with_one_json_name_are_one_class_of_the_type_that_came_first(fir
     assert records(results)[-1]["probabilities"] == {"1": 1.0}
 
 
+@pytest.mark.parametrize("label", ['say "hi"', "back\\slash", "two\nlines", "免费", "class1"])
+def test_any_text_can_name_a_class(label):
+    serving = processor()
+    serving.learn([Message("a", label), Message("b", "other")])
+    (record,) = records(serving.predict([Message("a")]))
+    assert (record["prediction"], list(record["probabilities"])) == (label, [label, "other"])
+
+
 def test_true_is_not_silently_taken_for_one():
     results = processor().predict_then_learn([Message("a", y) for y in [True, "true", 1, False]])
     assert reasons(results) == [(2, "bad_label")]
