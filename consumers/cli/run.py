@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -69,4 +70,6 @@ def run(
         # Records in flight form no cycles, and looking for some would take a fifth of the time.
         gc.freeze()
         gc.set_threshold(20_000)
+        # The clients' threads pass each message along, and by default each waits 5 ms for its turn.
+        sys.setswitchinterval(0.001)
         worker.run()

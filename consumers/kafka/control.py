@@ -31,6 +31,7 @@ def read_overrides(cluster: Cluster, reader: Reader, topic: str) -> tuple[Overri
 def write_overrides(cluster: Cluster, topic: str, overrides: Mapping[str, bytes | None]) -> None:
     connection = cluster.connection
     limit = RecordLimit.of(cluster, topic)
-    with contextlib.closing(client_for(connection).producer(connection, limit.batch_bytes)) as out:
-        out.send((topic, 0), map(str.encode, overrides), overrides.values(), repeat(None))
-        out.flush(_WRITE_TIMEOUT)
+    producer = client_for(connection).producer(connection, [topic], limit.batch_bytes)
+    with contextlib.closing(producer):
+        producer.send((topic, 0), map(str.encode, overrides), overrides.values(), repeat(None))
+        producer.flush(_WRITE_TIMEOUT)

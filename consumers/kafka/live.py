@@ -15,8 +15,9 @@ from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.connection import Connection
 from streamnb.consumers.kafka.control import read_overrides, write_overrides
 from streamnb.consumers.kafka.errors import WorkerError
+from streamnb.consumers.kafka.following import catch_up
 from streamnb.consumers.kafka.reader import Reader
-from streamnb.consumers.kafka.recovery import catch_up, load_snapshot
+from streamnb.consumers.kafka.recovery import load_snapshot
 from streamnb.consumers.kafka.replica import Replica
 from streamnb.consumers.kafka.snapshots import Manifest
 from streamnb.consumers.kafka.topics import Topics
@@ -37,11 +38,9 @@ def _stored(connection: Connection, topics: Topics, model: Any = None) -> Iterat
     """The best snapshot. It names the other topics, so only the snapshots topic is needed."""
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(contextlib.closing(Cluster(connection)))
-        loaded = None
-        if cluster.topics([topics.snapshots]):
-            reader = stack.enter_context(contextlib.closing(Reader(connection, topics.group)))
-            spec = ModelSpec(model) if model else None
-            loaded = load_snapshot(cluster, reader, topics.snapshots, spec)
+        reader = stack.enter_context(contextlib.closing(Reader(connection, topics.group)))
+        spec = ModelSpec(model) if model else None
+        loaded = load_snapshot(cluster, reader, topics.snapshots, spec)
         if not loaded:
             raise WorkerError(
                 f"There is no model in {topics.snapshots}. Check --name, or start a worker with "
@@ -57,7 +56,7 @@ def _bring_up_to_date(stored: _Stored, model: Any) -> None:
             "This model is a pipeline, and only its own code can read the latest labels: "
             "pass the workers' --model package.module:factory."
         )
-    catch_up(stored.cluster, stored.reader, stored.replica, accept_gap=False)
+    catch_up(stored.cluster, stored.reader, stored.replica)
 
 
 def read_status(connection: Connection, topics: Topics, *, model: Any = None) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from itertools import repeat
 from streamnb.consumers.kafka.clients.base import Batch, Offsets, Partition
 from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.errors import OutOfRange, Unavailable, WorkerError
+from streamnb.consumers.kafka.following import check_log, follow_labels, follow_settings
 from streamnb.consumers.kafka.keeper import Keeper
 from streamnb.consumers.kafka.member import Member
 from streamnb.consumers.kafka.outbox import Answers, Outbox
 from streamnb.consumers.kafka.patience import Patience
 from streamnb.consumers.kafka.reader import Reader
-from streamnb.consumers.kafka.recovery import check_log, follow_labels, follow_settings
 from streamnb.consumers.kafka.replica import Replica
 from streamnb.consumers.kafka.reporter import Reporter
 from streamnb.consumers.kafka.watcher import View, Watcher
@@ -41,7 +41,6 @@ class Loop:
     member: Member
     patience: Patience
     reporter: Reporter
-    accept_gap: bool
     _view: View = field(init=False)
 
     def __post_init__(self) -> None:
@@ -69,6 +68,7 @@ class Loop:
             insist(self._follow_others)
             if self.keeper.finish(_LAST_SNAPSHOT_TIMEOUT) and self.keeper.is_behind(self.replica):
                 insist(self._start_snapshot)
+        self.member.close()  # the others need not wait for the snapshot
         self.keeper.finish(_LAST_SNAPSHOT_TIMEOUT)
 
     def _answer(self, batch: Batch) -> None:
@@ -102,7 +102,7 @@ class Loop:
         try:
             return list(self.reader.read({partition: range(batch.start, batch.stop)}))
         except OutOfRange:
-            check_log(self.cluster, self.replica, self.accept_gap)
+            check_log(self.cluster, self.replica)  # passes if only learned labels are gone
             start = max(batch.start, self.cluster.span(partition).start)
             return list(self.reader.read({partition: range(start, batch.stop)}))
 
@@ -146,7 +146,7 @@ class Loop:
             raise WorkerError(f"{topics.snapshots} has been re-created. Start the worker again.")
         shrunk = any(end < earlier.ends.get(each, 0) for each, end in view.ends.items())
         if shrunk or view.topic_ids[topics.labels] != self.replica.lineage.labels_id:
-            check_log(self.cluster, self.replica, self.accept_gap)
+            check_log(self.cluster, self.replica)
         if (
             view.ends[topics.control, 0] != self.replica.control_end
             or view.topic_ids[topics.control] != earlier.topic_ids[topics.control]
@@ -157,12 +157,12 @@ class Loop:
         self.patience.all_is_well()
 
     def _follow(self, targets: Offsets) -> None:
-        follow_labels(self.cluster, self.reader, self.replica, targets, self.accept_gap)
+        follow_labels(self.cluster, self.reader, self.replica, targets)
 
     def _keeps_snapshots(self) -> bool:
         return (self._topics.labels, 0) in self.member.assignment
 
     def _start_snapshot(self) -> None:
         """Only ever right after a commit, so each label in a snapshot has had its answer."""
-        check_log(self.cluster, self.replica, self.accept_gap)
+        check_log(self.cluster, self.replica)
         self.keeper.start(self.replica)

@@ -18,6 +18,7 @@ class Member:
         self, connection: Connection, topics: Topics, session_timeout: float, outbox: Outbox
     ) -> None:
         self._outbox = outbox
+        self._closed = False
         #: The partitions that were this worker's at the last commit.
         self.assignment: set[Partition] = set()
         # Both since the last rebalance.
@@ -65,8 +66,10 @@ class Member:
         return True
 
     def close(self) -> None:
-        self._answered.clear()  # leaving the group must commit nothing that `commit` did not
-        self._consumer.close()
+        if not self._closed:
+            self._closed = True
+            self._answered.clear()  # leaving the group must commit nothing that `commit` did not
+            self._consumer.close()
 
     def _hand_over(self) -> Offsets:
         """What to commit before a rebalance, so that the next owner repeats nothing."""

@@ -82,7 +82,7 @@ class Outbox:
         connection = self._cluster.connection
         largest = min(limit.batch_bytes for limit in self._limits.values())
         self._room = RecordLimit(largest, needs_key=False).payload_bytes
-        self._producer = producer = client_for(connection).producer(connection, largest)
+        self._producer = producer = client_for(connection).producer(connection, names, largest)
         for batch, answers in self._unacknowledged:
             self._send(producer, batch, answers)
         return producer

@@ -34,10 +34,10 @@ class Lineage(msgspec.Struct, kw_only=True):
     """What a snapshot holds beside the model: where its labels come from, and how they are read."""
 
     topics: Topics
-    labels_id: str | None
     fields: Fields
     classes: list[str] | None
-    marks: dict[int, int]
+    labels_id: str | None = None
+    marks: dict[int, int] = msgspec.field(default_factory=dict)
 
     @classmethod
     def within(cls, extra: Any) -> "Lineage | None":
@@ -137,8 +137,8 @@ class Replica:
 
 
 START_AGAIN = (
-    "To keep the model, run `streamnb export --last-snapshot`, delete the snapshots topic and "
-    "start a worker with --from."
+    "To keep the model, run `streamnb export --last-snapshot` and replace the model as "
+    "docs/operations.md tells."
 )
 
 

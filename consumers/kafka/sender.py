@@ -28,8 +28,8 @@ _FLUSH_TIMEOUT = 30.0
 class Sender:
     """Sends a message with a label to the labels topic, and any other to the events topic.
 
-    Messages are keyed by id, so that a correction follows what it corrects, and laid out in the
-    fields that the workers read. Missing topics are created.
+    Messages are keyed by id, so that a correction follows what it corrects. Once a worker has
+    run, they go to the topics and in the fields that it reads. Missing topics are created.
     """
 
     def __init__(
@@ -37,21 +37,23 @@ class Sender:
     ) -> None:
         #: The kind of model that the workers serve; None before the first has started.
         self.kind: str | None = None
-        #: How many messages Kafka has acknowledged, for each topic.
-        self.sent = dict.fromkeys(topics.inputs, 0)
-        self._topics = topics
         fields = Fields()
         with contextlib.closing(Cluster(connection)) as cluster:
-            if cluster.topics([topics.snapshots]):
-                with contextlib.closing(Reader(connection, topics.group)) as reader:
-                    if loaded := load_snapshot(cluster, reader, topics.snapshots, None):
-                        self.kind, fields = loaded[0].model.kind, loaded[1].fields
+            with contextlib.closing(Reader(connection, topics.group)) as reader:
+                loaded = load_snapshot(cluster, reader, topics.snapshots, None)
+            if loaded:
+                served, lineage, _ = loaded
+                self.kind, topics, fields = served.model.kind, lineage.topics, lineage.fields
             create_missing(cluster, topics.specs(partitions))
             self._inputs = cluster.existing(topics.inputs)
             limits = [RecordLimit.of(cluster, name) for name in topics.inputs]
+        #: How many messages Kafka has acknowledged, for each topic.
+        self.sent = dict.fromkeys(topics.inputs, 0)
+        self._topics = topics
         self._limit = min(limits, key=lambda limit: limit.batch_bytes)
         self._paths = {part: name.split(".") for part, name in dataclasses.asdict(fields).items()}
-        self._producer = client_for(connection).producer(connection, self._limit.batch_bytes)
+        client = client_for(connection)
+        self._producer = client.producer(connection, topics.inputs, self._limit.batch_bytes)
         self._turn = 0
 
     def send(

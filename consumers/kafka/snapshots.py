@@ -88,8 +88,8 @@ class SnapshotTopic:
                 entry.bodies.clear()
         if any(b"manifest" in entry.checksums for entry in self._entries.values()):
             raise WorkerError(
-                f"Every snapshot in {self._topic} is damaged. Delete that topic to learn again "
-                "from the labels topic, or from an exported model with --from."
+                f"No snapshot in {self._topic} can be loaded. docs/operations.md tells how to "
+                "replace a model."
             )
         return None
 
@@ -101,7 +101,7 @@ class SnapshotTopic:
         chunks = [data[start : start + size] for start in range(0, len(data), size)]
         manifest = Manifest(VERSION, progress, time.time(), list(map(zlib.crc32, chunks)))
         name = uuid.uuid4().hex.encode()
-        producer = client_for(connection).producer(connection, limit.batch_bytes)
+        producer = client_for(connection).producer(connection, [self._topic], limit.batch_bytes)
         with contextlib.closing(producer):
             self._write(producer, {b"%b/%d" % (name, n): chunk for n, chunk in enumerate(chunks)})
             self._write(producer, {name + b"/manifest": msgspec.json.encode(manifest)})
@@ -165,7 +165,7 @@ class SnapshotTopic:
             try:
                 return decode(b"".join(map(entry.bodies.__getitem__, parts))), entry.manifest
             except ValueError as error:
-                log.warning("Passing over the damaged snapshot %s: %s", name.decode(), error)
+                log.warning("Passing over the snapshot %s: %s", name.decode(), error)
         return None
 
     def _needless_keys(self) -> list[bytes]:

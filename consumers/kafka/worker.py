@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.following import catch_up
 from streamnb.consumers.kafka.keeper import Keeper
 from streamnb.consumers.kafka.loop import Loop
 from streamnb.consumers.kafka.member import Member
@@ -14,9 +15,9 @@ from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.outbox import Outbox
 from streamnb.consumers.kafka.patience import Interrupted, Patience
 from streamnb.consumers.kafka.reader import Reader
-from streamnb.consumers.kafka.recovery import catch_up, new_replica, recover
+from streamnb.consumers.kafka.recovery import recover
 from streamnb.consumers.kafka.reporter import Reporter
-from streamnb.consumers.kafka.topics import Topics, create_missing, refuse_lossy
+from streamnb.consumers.kafka.topics import Topics
 from streamnb.consumers.kafka.watcher import Watcher
 from streamnb.consumers.monitoring import Monitor
 
@@ -96,10 +97,6 @@ class Worker:
 
         connection, topics, options = self._connection, self._topics, self._options
         cluster = closing(Cluster(connection))
-        if not cluster.topics([topics.snapshots]):
-            new_replica(topics, options, None)  # a wrong option should leave no topics behind
-        create_missing(cluster, topics.specs(options.partitions))
-        refuse_lossy(cluster, topics)
         reader = closing(Reader(connection, topics.group, self._patience.pulse))
         replica, manifest = recover(cluster, reader, topics, options)
         catch_up(cluster, reader, replica, options.accept_gap)
@@ -116,7 +113,6 @@ class Worker:
             member=closing(Member(connection, topics, options.session_timeout, outbox)),
             patience=self._patience,
             reporter=Reporter(self.monitor, topics),
-            accept_gap=options.accept_gap,
         )
         self.monitor.served, self.monitor.snapshot_taken = replica.served, manifest.taken
         self._patience.all_is_well()

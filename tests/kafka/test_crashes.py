@@ -126,6 +126,7 @@ def test_workers_joining_and_leaving_under_load(stream):
         second.stop()
     assert_every_worker_has_the_model(stream)
     assert stream.status()["workers"] == 2
+    assert len(stream.predictions()) == len(stream.inputs)  # an orderly handover repeats nothing
 
 
 def test_a_worker_frozen_past_its_session_timeout(stream):

@@ -25,6 +25,14 @@ WORKER_ACLS = {
     "errors": ["WRITE", "DESCRIBE_CONFIGS"],
     "group": ["READ"],
 }
+COMMAND_ACLS = {
+    "status": {"labels": ["READ"], "events": ["DESCRIBE"], "control": ["READ"]},
+    "set": {"control": ["READ", "WRITE", "DESCRIBE_CONFIGS"]},
+    "send": {
+        **{role: ["WRITE", "DESCRIBE_CONFIGS"] for role in ("labels", "events")},
+        **{role: ["DESCRIBE"] for role in ("predictions", "errors", "control")},
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -190,3 +198,13 @@ def test_a_missing_acl_stops_the_worker_and_commits_nothing(stream, broker, chan
     allow(stream, WORKER_ACLS | changed)
     assert "denied access" in start_limited(stream, broker).error()
     assert not stream.committed().get((stream.topics.labels, 0))
+
+
+@pytest.mark.parametrize("command", [["status"], ["set", "--alpha", 2], ["send", "-"]], ids=str)
+def test_the_documented_acls_are_enough_for_each_command(stream, broker, command):
+    stream.run()
+    stream.send_labels(10)
+    stream.settle()
+    allow(stream, COMMAND_ACLS[command[0]] | {"snapshots": ["READ"], "group": ["DESCRIBE"]})
+    flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
+    stream.succeed(*command, *flags, env=env, input='{"text": "hello"}')

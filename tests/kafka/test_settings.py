@@ -36,7 +36,7 @@ def test_set_reaches_every_worker_and_outlasts_them(stream):
 
     for worker in workers:
         worker.kill()
-    stream.run("--alpha", 7)
+    stream.run("--alpha", 7).wait_for_log("Ignoring alpha=7")
     assert stream.ask(text="w1")["model"]["alpha"] == 0.25
 
 

@@ -75,7 +75,7 @@ def test_a_damaged_newest_snapshot(stream):
     worker.kill()
 
     stream.produce(stream.topics.snapshots, [(previous + b"/manifest", b"rubbish")])
-    assert "Every snapshot" in stream.start().error()
+    assert "No snapshot" in stream.start().error()
 
 
 def test_a_snapshot_from_a_newer_version(stream):
@@ -92,6 +92,7 @@ def test_a_worker_started_with_another_model(stream):
         "bernoulli": stream.start(model="bernoulli"),
         "half_life": stream.start("--half-life", 10),
         "--text-field text": stream.start("--text-field", "body"),
+        "--control-topic": stream.start("--control-topic", f"{stream.name}.other"),
         "--classes ham,spam": stream.start("--classes", "spam,eggs"),
     }
     for named, worker in others.items():

@@ -44,6 +44,8 @@ def test_every_topic_can_have_a_name_of_its_own(stream):
     stream.assert_nothing_lost()
     stream.succeed("set", "--alpha", 3)  # finds the control topic through the snapshot
     assert len(stream.records(names["control"])) == 1
+    stream.succeed("send", "-", input='{"text": "hello"}')
+    assert len(stream.records(names["events"])) == 11
 
 
 def test_a_wrong_option_leaves_no_topics_behind(stream):

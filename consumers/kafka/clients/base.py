@@ -135,5 +135,8 @@ class Client(Protocol):
 
     def range_consumer(self, connection: Connection, group: str) -> RangeConsumer: ...
 
-    def producer(self, connection: Connection, max_bytes: int) -> Producer:
-        """`max_bytes` is the largest batch of records that the topics accept."""
+    def producer(self, connection: Connection, topics: list[str], max_bytes: int) -> Producer:
+        """Knows the topics' leaders, so that the first record does not wait for them.
+
+        `max_bytes` is the largest batch of records that the topics accept.
+        """

@@ -1,7 +1,6 @@
 """The adapter for confluent-kafka."""
 
 import contextlib
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse, groupby
@@ -12,81 +11,23 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamnb.consumers.kafka.clients import base
 from streamnb.consumers.kafka.clients.base import Batch, Headers, Membership, Offsets, Partition
+from streamnb.consumers.kafka.clients.confluent_net import (
+    DENIED,
+    common_config,
+    translate,
+    translated,
+)
 from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import Denied, OutOfRange, SendFailed, Unavailable, WorkerError
+from streamnb.consumers.kafka.errors import Denied, SendFailed, Unavailable, WorkerError
 
 Message: Any = confluent_kafka.Message
 
-_DENIED = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-}
-_OUT_OF_RANGE = {
-    KafkaError._AUTO_OFFSET_RESET,
-    KafkaError.OFFSET_OUT_OF_RANGE,
-    KafkaError._LOG_TRUNCATION,
-}
-_MISCONFIGURED = {
-    KafkaError._INVALID_ARG,
-    KafkaError.INVALID_SESSION_TIMEOUT,
-    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
-}
 _GROUP_MOVED_ON = {
     KafkaError.UNKNOWN_MEMBER_ID,
     KafkaError.ILLEGAL_GENERATION,
     KafkaError.REBALANCE_IN_PROGRESS,
     KafkaError._ASSIGNMENT_LOST,
 }
-
-# librdkafka would otherwise write to stderr, whatever the program's logging does.
-_log = logging.getLogger("kafka.librdkafka")
-
-
-def _common_config(connection: Connection) -> dict[str, Any]:
-    config: dict[str, Any] = {
-        "bootstrap.servers": ",".join(connection.servers),
-        "client.id": "streamnb",
-        "logger": _log,
-        "security.protocol": connection.security_protocol,
-        "allow.auto.create.topics": False,
-        "socket.nagle.disable": True,
-        "socket.timeout.ms": base.REQUEST_TIMEOUT_MS,
-        "reconnect.backoff.max.ms": base.RECONNECT_BACKOFF_MAX_MS,
-        "topic.metadata.refresh.interval.ms": base.METADATA_AGE_MS,
-        "metadata.max.age.ms": 900_000,  # by default a multiple of the line above
-    }
-    if tls := connection.tls:
-        given = {
-            "ssl.ca.location": tls.ca or "probe",
-            "ssl.certificate.location": tls.cert,
-            "ssl.key.location": tls.key or tls.cert,
-            "ssl.key.password": tls.key_password,
-        }
-        config |= {name: str(value) for name, value in given.items() if value}
-    if sasl := connection.sasl:
-        config["sasl.mechanism"] = sasl.mechanism
-        config["sasl.username"] = sasl.username
-        config["sasl.password"] = sasl.password
-    return config
-
-
-def _translate(error: Any) -> WorkerError:
-    if error.code() in _DENIED:
-        return Denied(error.str())
-    if error.code() in _OUT_OF_RANGE:
-        return OutOfRange(error.str())
-    if error.fatal() or error.code() in _MISCONFIGURED:
-        return WorkerError(f"Kafka refused a request ({error.str()}).")
-    return Unavailable(f"Kafka is not available ({error.str()}).")
-
-
-@contextlib.contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as error:
-        raise _translate(error.args[0]) from None
 
 
 def _topic_partitions(offsets: Offsets) -> list[TopicPartition]:
@@ -116,10 +57,8 @@ class _Consumer:
             "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
             "fetch.error.backoff.ms": 100,
         }
-        with _translated():
-            self._consumer = confluent_kafka.Consumer(
-                _common_config(connection) | defaults | config
-            )
+        with translated():
+            self._consumer = confluent_kafka.Consumer(common_config(connection) | defaults | config)
         self._error: WorkerError | None = None
         # librdkafka's own positions are reset some time after a new assignment, not with it.
         self._positions: Offsets = {}
@@ -129,7 +68,7 @@ class _Consumer:
             error, self._error = self._error, None
             raise error
         # consume() waits until it has as many as it was asked for, so wait only for the first.
-        with _translated():
+        with translated():
             messages = self._consumer.consume(base.POLL_RECORDS, 0)
             messages = messages or self._consumer.consume(1, timeout)
         if events := list(filter(Message.error, messages)):
@@ -142,7 +81,7 @@ class _Consumer:
                 partition = event.topic(), event.partition()
                 self._positions[partition] = max(event.offset(), self._positions.get(partition, 0))
             else:  # raised by the next poll, so that the records that came with it are not dropped
-                self._error = _translate(event.error())
+                self._error = translate(event.error())
         return batches
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
@@ -174,11 +113,11 @@ class _GroupConsumer(_Consumer):
         self._consumer.subscribe(membership.topics, on_revoke=revoked)  # also when they are lost
 
     def assignment(self) -> set[Partition]:
-        with _translated():
+        with translated():
             return {(each.topic, each.partition) for each in self._consumer.assignment()}
 
     def seek(self, partition: Partition, offset: int) -> None:
-        with _translated():
+        with translated():
             self._consumer.seek(TopicPartition(*partition, offset))
         self._positions[partition] = offset
 
@@ -189,7 +128,7 @@ class _GroupConsumer(_Consumer):
         except KafkaException as error:
             errors = [error.args[0]]
         if errors and errors[0].code() not in _GROUP_MOVED_ON:
-            raise _translate(errors[0])
+            raise translate(errors[0])
         return not errors
 
 
@@ -197,16 +136,16 @@ class _RangeConsumer(_Consumer):
     def assign(self, offsets: Offsets) -> None:
         self._error = None
         self._positions = dict(offsets)
-        with _translated():
+        with translated():
             self._consumer.assign(_topic_partitions(offsets))
 
     def release(self, partition: Partition) -> None:
-        with _translated():
+        with translated():
             self._consumer.incremental_unassign([TopicPartition(*partition)])
 
 
 class _Producer:
-    def __init__(self, connection: Connection, max_bytes: int) -> None:
+    def __init__(self, connection: Connection, topics: list[str], max_bytes: int) -> None:
         config = {
             "enable.idempotence": True,
             "batch.size": min(base.BATCH_BYTES, max_bytes),
@@ -217,8 +156,11 @@ class _Producer:
             "delivery.report.only.error": True,
             "on_delivery": self._note_failure,
         }
-        with _translated():
-            self._producer = confluent_kafka.Producer(_common_config(connection) | config)
+        with translated():
+            self._producer = confluent_kafka.Producer(common_config(connection) | config)
+        with contextlib.suppress(KafkaException):  # a send will meet it again
+            for topic in topics:
+                self._producer.list_topics(topic, connection.timeout)
         self._failure: Any = None
 
     def _note_failure(self, error: Any, _message: Any) -> None:
@@ -249,7 +191,7 @@ class _Producer:
             waiting = self._producer.flush(timeout)
         except KafkaException as error:  # the producer cannot be used any more
             self._failure = error.args[0]
-        if self._failure and self._failure.code() in _DENIED:
+        if self._failure and self._failure.code() in DENIED:
             raise Denied(self._failure.str())
         if self._failure:
             raise SendFailed(f"Kafka did not take the records sent ({self._failure.str()}).")
@@ -276,5 +218,5 @@ def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
     return _RangeConsumer(connection, config)
 
 
-def producer(connection: Connection, max_bytes: int) -> base.Producer:
-    return _Producer(connection, max_bytes)
+def producer(connection: Connection, topics: list[str], max_bytes: int) -> base.Producer:
+    return _Producer(connection, topics, max_bytes)

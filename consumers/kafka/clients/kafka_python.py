@@ -152,7 +152,7 @@ class _KafkaProducer(kafka.KafkaProducer):
 
 
 class _Producer:
-    def __init__(self, connection: Connection, max_bytes: int) -> None:
+    def __init__(self, connection: Connection, topics: list[str], max_bytes: int) -> None:
         with translated():
             self._producer = _KafkaProducer(
                 **common_config(connection),
@@ -163,6 +163,9 @@ class _Producer:
                 max_block_ms=connection.timeout * 1000,
                 metrics_enabled=False,
             )
+        with contextlib.suppress(errors.KafkaError):  # a send will meet it again
+            for topic in topics:
+                self._producer.partitions_for(topic)
         self._futures: list[Any] = []
         self._failure: Exception | None = None
 
@@ -214,5 +217,5 @@ def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
     )
 
 
-def producer(connection: Connection, max_bytes: int) -> base.Producer:
-    return _Producer(connection, max_bytes)
+def producer(connection: Connection, topics: list[str], max_bytes: int) -> base.Producer:
+    return _Producer(connection, topics, max_bytes)

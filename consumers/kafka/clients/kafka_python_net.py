@@ -96,3 +96,4 @@ class _NetClient(KafkaNetClient):
         # kafka-python 3.0 has this option but does not pass it on. A topic that a broker made
         # by itself would have a retention that loses the model.
         self.cluster.config["allow_auto_create_topics"] = False
+        self.cluster.config["retry_backoff_ms"] = 20  # the least time between metadata requests

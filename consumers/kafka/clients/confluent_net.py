@@ -1,0 +1,77 @@
+"""Connecting with confluent-kafka, and its errors in our terms."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streamnb.consumers.kafka.clients import base
+from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.errors import Denied, OutOfRange, Unavailable, WorkerError
+
+DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
+_OUT_OF_RANGE = {
+    KafkaError._AUTO_OFFSET_RESET,
+    KafkaError.OFFSET_OUT_OF_RANGE,
+    KafkaError._LOG_TRUNCATION,
+}
+_MISCONFIGURED = {
+    KafkaError._INVALID_ARG,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+}
+
+# librdkafka would otherwise write to stderr, whatever the program's logging does.
+_log = logging.getLogger("kafka.librdkafka")
+
+
+def common_config(connection: Connection) -> dict[str, Any]:
+    config: dict[str, Any] = {
+        "bootstrap.servers": ",".join(connection.servers),
+        "client.id": "streamnb",
+        "logger": _log,
+        "security.protocol": connection.security_protocol,
+        "allow.auto.create.topics": False,
+        "socket.nagle.disable": True,
+        "socket.timeout.ms": base.REQUEST_TIMEOUT_MS,
+        "reconnect.backoff.max.ms": base.RECONNECT_BACKOFF_MAX_MS,
+        "topic.metadata.refresh.interval.ms": base.METADATA_AGE_MS,
+        "metadata.max.age.ms": 900_000,  # by default a multiple of the line above
+    }
+    if tls := connection.tls:
+        given = {
+            "ssl.ca.location": tls.ca or "probe",
+            "ssl.certificate.location": tls.cert,
+            "ssl.key.location": tls.key or tls.cert,
+            "ssl.key.password": tls.key_password,
+        }
+        config |= {name: str(value) for name, value in given.items() if value}
+    if sasl := connection.sasl:
+        config["sasl.mechanism"] = sasl.mechanism
+        config["sasl.username"] = sasl.username
+        config["sasl.password"] = sasl.password
+    return config
+
+
+def translate(error: Any) -> WorkerError:
+    if error.code() in DENIED:
+        return Denied(error.str())
+    if error.code() in _OUT_OF_RANGE:
+        return OutOfRange(error.str())
+    if error.fatal() or error.code() in _MISCONFIGURED:
+        return WorkerError(f"Kafka refused a request ({error.str()}).")
+    return Unavailable(f"Kafka is not available ({error.str()}).")
+
+
+@contextlib.contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise translate(error.args[0]) from None
