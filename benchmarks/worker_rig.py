@@ -50,7 +50,12 @@ class Rig:
         self.outputs = self.cluster.topic(topics.predictions).partitions
         self._stack, self._sent = stack, 0
         self._producer = confluent_kafka.Producer(
-            {"bootstrap.servers": broker, "queue.buffering.max.messages": 0, "linger.ms": 50, "log_level": 0}
+            {
+                "bootstrap.servers": broker,
+                "queue.buffering.max.messages": 0,
+                "linger.ms": 50,
+                "log_level": 0,
+            }
         )
         rows = corpus_rows("sms")
         self.corpus_size = len(rows)

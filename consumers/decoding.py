@@ -106,8 +106,23 @@ def _parser(paths: dict[str, _Path]) -> Callable[[bytes], Message]:
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(nested).decode
     except ValueError as error:
         raise UserError(f"a field name cannot be used: {error}") from error
-    parts = operator.attrgetter(*(attributes.get(part, "absent") for part in _TYPES))
-    return lambda payload: Message(*parts(decode(payload)))
+    routes = [attributes.get(part, "absent") for part in _TYPES]
+    parts = operator.attrgetter(*routes)
+
+    def parse(payload: bytes) -> Message:
+        document = decode(payload)
+        try:
+            return Message(*parts(document))
+        except AttributeError:  # an object on the way is null
+            return Message(*(_follow(document, route) for route in routes))
+
+    return parse
+
+
+def _follow(value: Any, route: str) -> Any:
+    for attribute in route.split("."):
+        value = getattr(value, attribute, None)
+    return value
 
 
 def _nested_type(paths: dict[str, _Path]) -> tuple[type, dict[str, str]]:
@@ -121,7 +136,7 @@ def _nested_type(paths: dict[str, _Path]) -> tuple[type, dict[str, str]]:
         below = {part: path[1:] for part, path in paths.items() if path[0] == name}
         if all(below.values()):
             inner, inner_attributes = _nested_type(below)
-            layout.append((attribute, inner, msgspec.field(default_factory=inner)))
+            layout.append((attribute, inner | None, msgspec.field(default_factory=inner)))
             attributes |= {part: f"{attribute}.{rest}" for part, rest in inner_attributes.items()}
         else:
             (part,) = below

@@ -1,6 +1,6 @@
 """Labels as messages carry them, into the model's classes."""
 
-import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +22,13 @@ def label_name(label: Any) -> str:
     if isinstance(label, float) and label.is_integer():
         return str(int(label))
     return str(label)
+
+
+def check_names(classes: Sequence[Any]) -> None:
+    """A model that the library taught may have classes that a prediction could not tell apart."""
+    for name, count in Counter(map(label_name, classes)).most_common(1):
+        if count > 1:
+            raise UserError(f"the model has {count} classes that JSON would all name {name!r}")
 
 
 class Labels:
@@ -80,6 +87,6 @@ def _problem(label: Any) -> str | None:
         return f"the label is over {MAX_LABEL_LENGTH} characters long" if too_long else None
     if not isinstance(label, int | float):
         return "the label is not a string, a number or a boolean"
-    if not -(2**63) <= label < 2**63 or math.isnan(label):
+    if not -(2**63) <= label < 2**63:
         return "the label is a number out of range"
     return None

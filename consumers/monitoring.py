@@ -76,7 +76,8 @@ class Monitor:
         self._latency.observe(max(0.0, time.time() - timestamp))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        yield _gauge("ready", "1 if the worker has caught up and can reach Kafka.", self.ready)
+        ready = self.ready and self.alive
+        yield _gauge("ready", "1 if the worker has caught up and can reach Kafka.", ready)
         yield _gauges(
             "lag_messages", "Messages that the group has yet to commit.", "topic", self.lag
         )

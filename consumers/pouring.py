@@ -7,6 +7,7 @@ learning is made the way that the step makes it, by a `defaultdict`'s factory.
 
 import collections
 import datetime
+import enum
 import functools
 import operator
 import random
@@ -73,6 +74,8 @@ def extract(value: Any, mould: Any, seen: set[int]) -> Any:
         return ["array", value.copy()]
     if kind in _TIMES.values():
         return ["time", kind.__name__, value.isoformat()]
+    if value is mould or (_is_opaque(value) and type(mould) is kind and (value == mould) is True):
+        return [_KEEP]  # a constant, such as a timedelta or a logger
     if type(mould) is not kind:
         if _STATISTICS.get(kind.__name__) is not kind:
             raise CannotKeep(f"a {kind.__name__} that it made while learning")
@@ -163,6 +166,13 @@ def _is_native_statistic(value: Any) -> bool:
     return type(value).__module__.startswith("river._river_rust") and hasattr(value, "__setstate__")
 
 
+def _is_opaque(value: Any) -> bool:
+    """Only a class written in Python, on bases written in Python, keeps all its state in sight."""
+    new = type(value).__new__
+    in_python = new is object.__new__ or isinstance(new, types.FunctionType)
+    return not in_python or isinstance(value, enum.Enum)
+
+
 def _state_of(value: Any) -> Any:
     if isinstance(value, random.Random):
         return value.getstate()
@@ -172,10 +182,7 @@ def _state_of(value: Any) -> Any:
         return value.bit_generator.state
     if _is_native_statistic(value):
         return value.__getstate__()
-    # Only a class written in Python, on bases written in Python, keeps all its state in sight.
-    if type(value).__new__ is not object.__new__ and not isinstance(
-        type(value).__new__, types.FunctionType
-    ):
+    if _is_opaque(value):
         raise CannotKeep(f"a {type(value).__name__}")
     try:
         state: Any = object.__getstate__(value)
@@ -195,8 +202,7 @@ def _set_state(target: Any, state: Any) -> None:
     elif _is_native_statistic(target):
         target.__setstate__(state)
     else:
-        for name in _state_of(target).keys() - state.keys():
-            object.__delattr__(target, name)
+        # An attribute that a newer version of the step has added keeps the factory's value.
         for name, value in state.items():
             if name.startswith("__") or isinstance(getattr(type(target), name, None), _CODE):
                 if value is not getattr(target, name, None):

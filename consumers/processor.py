@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.consumers.labels import Labels
+from streamnb.consumers.labels import Labels, check_names
 from streamnb.consumers.messages import Message, Reason, Refusal
 from streamnb.consumers.results import Results
 from streamnb.consumers.served import ServedModel
@@ -28,6 +28,9 @@ class _Rows(NamedTuple):
 
     def cut(self, start: int, stop: int | None = None) -> "_Rows":
         return _Rows(*(column[start:stop] for column in self))
+
+    def pick(self, rows: list[int]) -> "_Rows":
+        return _Rows(*([column[row] for row in rows] for column in self))
 
 
 class _Pass(NamedTuple):
@@ -53,6 +56,7 @@ class Processor:
         self.served = served
         self._explain = explain
         self._labels = Labels(classes, served.translate_label)
+        check_names(served.model.classes_)
 
     def predict_then_learn(self, batch: Batch) -> Results:
         """Predicts each message and then learns it, and updates the running metrics."""
@@ -81,7 +85,7 @@ class Processor:
             results.ignored_labels = len(rows.labels) - rows.labels.count(None)
             self._run(rows._replace(labels=[]), work)
         results.refusals.sort(key=operator.itemgetter(0))
-        results.classes = list(model.classes_)
+        results.classes = model.classes_
         results.probabilities = _stack(work.blocks, len(results.classes))
         return results
 
@@ -100,25 +104,30 @@ class Processor:
         return _Rows(positions, messages, inputs, list(map(_LABEL, messages)))
 
     def _run_labelled(self, rows: _Rows, work: _Pass) -> None:
-        """Runs the rows in stretches, each up to a new class, which changes what labels mean."""
         while rows.positions:
-            classes = list(self.served.model.classes_)
-            labels = self._labels.read(rows.labels, classes)
-            strange = set(labels).difference(classes)
-            if not strange:
-                self._run(rows._replace(labels=labels), work)
-                return
-            kept, stop = [], 0
-            for stop, label in enumerate(labels, 1):
-                if isinstance(label, Refusal):
-                    work.results.refusals.append((rows.positions[stop - 1], label))
-                    continue
-                kept.append(stop - 1)
-                if work.learning and label in strange:
-                    break
-            columns = rows._replace(labels=labels)
-            self._run(_Rows(*([column[i] for i in kept] for column in columns)), work)
-            rows = rows.cut(stop)
+            rows = rows.cut(self._run_until_new_class(rows, work))
+
+    def _run_until_new_class(self, rows: _Rows, work: _Pass) -> int:
+        """A new class changes what the labels after it mean. Returns how many rows are done."""
+        classes = self.served.model.classes_
+        rows = rows._replace(labels=self._labels.read(rows.labels, classes))
+        strange = set(rows.labels).difference(classes)
+        if not strange:
+            self._run(rows, work)
+            return len(rows.labels)
+        waiting = []
+        for row, label in enumerate(rows.labels):
+            if isinstance(label, Refusal):
+                work.results.refusals.append((rows.positions[row], label))
+                continue
+            waiting.append(row)
+            if work.learning and label in strange:
+                self._run(rows.pick(waiting), work)
+                waiting = []
+                if self.served.model.classes_ != classes:
+                    return row + 1
+        self._run(rows.pick(waiting), work)
+        return len(rows.labels)
 
     def _run(self, rows: _Rows, work: _Pass) -> None:
         """Gives the model as many rows at once as it can take, halving to find those it refuses."""

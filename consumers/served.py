@@ -71,7 +71,6 @@ class ServedModel:
             served, _ = cls.restore(Path(path).read_bytes(), spec)
         except (snapshot.ModelFileError, UserError) as error:
             raise type(error)(f"{path}: {error}") from error
-        served.settings.initial = served.settings.values
         served.settings.seed(spec.settings if spec else {})
         return served
 

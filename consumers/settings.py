@@ -72,7 +72,11 @@ class Settings:
         return {name: getattr(self.model, name) for name in self.values}
 
     def seed(self, initial: Mapping[str, Any]) -> None:
-        """Replaces initial values, from flags. Raises UserError for one that is invalid."""
+        """Makes the values in force, with these flags on top, the initial ones.
+
+        Raises UserError for a flag that is invalid.
+        """
+        self.initial = self.values
         values, problems = self._resolve({name: str(value) for name, value in initial.items()})
         for name, problem in problems.items():
             raise UserError(f"--{name.replace('_', '-')}: {problem}")

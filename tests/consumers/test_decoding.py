@@ -65,6 +65,11 @@ def test_fields_are_found_under_the_names_given(fields, payload):
     assert empty.text is None
 
 
+def test_a_null_object_is_like_a_missing_one():
+    decoder = Decoder(Fields(label="review.label"))
+    assert decoder.decode([b'{"text": "hi", "review": null}']) == [Message("hi")]
+
+
 @pytest.mark.parametrize("fields", [Fields(text="a", label="a.b"), Fields(text="a..b")])
 def test_field_names_that_cannot_work_are_refused(fields):
     with pytest.raises(UserError, match="field"):

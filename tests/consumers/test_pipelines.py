@@ -1,8 +1,13 @@
 """A user's own river pipeline, served."""
 
+import logging
 import random
 import sys
 import threading
+from datetime import timedelta
+from functools import cache
+from http import HTTPStatus
+from pathlib import Path
 
 import pytest
 from river import base, compose, feature_selection, stats, utils
@@ -34,6 +39,7 @@ class Novelty(base.Transformer):
     def __init__(self):
         self.seen = set()
         self.means = {}
+        self.constants = timedelta(1), logging.getLogger(), Path(), HTTPStatus.OK, cache(abs)
 
     def learn_one(self, x):
         self.seen.add(x["city"])
@@ -72,6 +78,11 @@ FACTORIES = {
     "quantile": by_city(lambda: stats.RollingQuantile(0.5, 5)),
     "rolling": by_city(lambda: utils.Rolling(stats.Mean, 5)),
     "target": lambda: fx.TargetAgg("city", stats.BayesianMean(0.5, 2)) + numbers() | GaussianNB(),
+    "grouped": lambda: compose.Grouper(numbers() | pp.StandardScaler(), "city") | GaussianNB(),
+    "product": lambda: (
+        compose.Select("a") * (compose.Select("b") | pp.MinMaxScaler()) | GaussianNB()
+    ),
+    "window": numeric(lambda: pp.StandardScaler(window_size=5)),
     "own step": lambda: Novelty() | GaussianNB(),
 }
 
@@ -178,6 +189,12 @@ def test_stored_state_cannot_name_code(forged):
 def test_another_pipeline_cannot_take_over_the_state(other, complaint):
     with pytest.raises(UserError, match=complaint):
         restarted(processor(FACTORIES["bag of n-grams"]).served, other)
+
+
+def test_steps_that_select_other_features_are_another_pipeline():
+    served = processor(lambda: numbers() | GaussianNB()).served
+    with pytest.raises(UserError, match="other pipeline steps or parameters"):
+        restarted(served, lambda: compose.Select("a", "c") | GaussianNB())
 
 
 def test_without_its_factory_a_pipeline_can_be_saved_again_but_not_run():

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, log_loss
 
 from streamnb import MultinomialNB, SpamFilter
+from streamnb.consumers.errors import UserError
 from streamnb.consumers.labels import MAX_CLASSES
 from streamnb.consumers.messages import Message, Reason, Refusal
 from streamnb.consumers.predictions import Source
@@ -95,6 +96,13 @@ def test_true_is_not_silently_taken_for_one():
     results = processor().predict_then_learn([Message("a", y) for y in [True, "true", 1, False]])
     assert reasons(results) == [(2, "bad_label")]
     assert records(results)[-1]["prediction"] is True
+
+
+def test_a_model_whose_classes_json_cannot_tell_apart_is_refused():
+    model = MultinomialNB()
+    model.learn_many(["a", "b"], [1, "1"])
+    with pytest.raises(UserError, match="2 classes that JSON would all name '1'"):
+        processor(lambda: model)
 
 
 def test_the_spam_filter_takes_labels_as_people_write_them():

@@ -82,6 +82,14 @@ def test_a_restart_keeps_the_tuner_the_metrics_and_the_initial_values():
     assert second.served.settings.current == {"alpha": 1, "min_count": 2, "prior": "learned"}
 
 
+def test_a_flag_on_a_stored_model_leaves_its_other_live_settings():
+    served = processor().served
+    served.settings.apply({"min_count": b"3"})
+    again = restarted(served)
+    again.settings.seed({"alpha": "2"})
+    assert (again.model.alpha, again.model.min_count) == (2, 3)
+
+
 def test_a_bad_flag_is_refused_by_name():
     with pytest.raises(UserError, match="--min-count: min_count must be a number"):
         processor(settings={"min_count": "few"})
