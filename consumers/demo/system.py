@@ -38,7 +38,7 @@ class System:
         self.served = worker.monitor.served
         self._sender = stack.enter_context(Sender(connection, _TOPICS))
         client = client_for(connection)
-        control = client.producer(connection, _SETTING_BYTES)
+        control = client.producer(connection, [_TOPICS.control], _SETTING_BYTES)
         self._control = stack.enter_context(contextlib.closing(control))
         self._write({"alpha": None})  # connects now, so that no later change is timed with that
         consumer = client.range_consumer(connection, "demo.viewer")
