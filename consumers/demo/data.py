@@ -19,9 +19,6 @@ def read_messages(
 ) -> tuple[list[Message], ModelSpec]:
     """Up to `most` labelled messages in a random order, and a model that suits them."""
     dataset, suited = open_for_learning(dataclasses.replace(inputs, shuffle=0), spec)
-    if suited.model == "spam" and not spec.model:
-        # The spam filter's calibration makes up for bad settings, which is not what is on show.
-        suited = dataclasses.replace(suited, model="multinomial")
     rejects, messages = Rejects(say), list[Message]()
     for batch in dataset:
         rows = enumerate(batch.messages)
