@@ -1,8 +1,9 @@
 """The loop: answer what the group hands over, follow the other workers, commit, take snapshots."""
 
+import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 
@@ -13,6 +14,7 @@ from streamnb.consumers.kafka.following import check_log, follow_labels, follow_
 from streamnb.consumers.kafka.keeper import Keeper
 from streamnb.consumers.kafka.member import Member
 from streamnb.consumers.kafka.outbox import Answers, Outbox
+from streamnb.consumers.kafka.pace import Pace
 from streamnb.consumers.kafka.patience import Patience
 from streamnb.consumers.kafka.reader import Reader
 from streamnb.consumers.kafka.replica import Replica
@@ -25,8 +27,8 @@ from streamnb.consumers.results import Results
 _POLL_TIMEOUT = 0.05
 # Other workers learn a label once it is committed, so commit often.
 _COMMIT_INTERVAL = 0.25
-# Labels followed at a go, so that a backlog does not hold up predictions and settings.
-_FOLLOW_STEP = 20_000
+# Each step of following fetches afresh, so steps are longer than polls.
+_FOLLOW_FACTOR = 3
 _LAST_SNAPSHOT_TIMEOUT = 20.0
 
 
@@ -41,18 +43,21 @@ class Loop:
     member: Member
     patience: Patience
     reporter: Reporter
-    _view: View = field(init=False)
 
     def __post_init__(self) -> None:
         self._topics = self.replica.lineage.topics
         self._view = View.of(self.cluster, self._topics)
+        self._pace = Pace()
 
     def run(self) -> None:
         insist, commit_at = self.patience.insist, 0.0
         while not self.patience.stopping:
             self.patience.pulse()
-            for batch in insist(partial(self.member.poll, _POLL_TIMEOUT)):
+            batches = insist(partial(self.member.poll, _POLL_TIMEOUT, self._pace.records))
+            began = time.monotonic()
+            for batch in batches:
                 insist(partial(self._answer, batch))
+            self._pace.note(sum(map(len, batches)), time.monotonic() - began)
             self._keep_up()
             if time.monotonic() >= commit_at:
                 committed = insist(self.member.commit)
@@ -65,7 +70,7 @@ class Loop:
         insist = self.patience.insist
         if insist(self.member.commit) and self._keeps_snapshots():
             insist(lambda: self._look_at(View.of(self.cluster, self._topics)))
-            insist(self._follow_others)
+            insist(partial(self._follow_step, self._view))
             if self.keeper.finish(_LAST_SNAPSHOT_TIMEOUT) and self.keeper.is_behind(self.replica):
                 insist(self._start_snapshot)
         self.member.close()  # the others need not wait for the snapshot
@@ -120,25 +125,36 @@ class Loop:
         self.reporter.published(batch)
 
     def _keep_up(self) -> None:
-        """Apply new settings, and learn the labels that other workers have committed."""
+        """Apply new settings, and learn the labels that other workers have committed.
+
+        These come before reading on, so too many labels show as lag, not as a stale model.
+        """
+        goal = self._view
         try:
-            if view := self.watcher.news():
-                self._look_at(view)
-            self._follow_others()
+            while not self.patience.stopping:
+                if view := self.watcher.news():
+                    self._look_at(view)
+                if not self._follow_step(goal):
+                    break
         except Unavailable as error:
             self.patience.complain(error)
 
-    def _follow_others(self) -> None:
+    def _follow_step(self, view: View) -> bool:
         """Never past what is committed, so that whoever takes over a partition has not yet seen
-        the labels that it must predict."""
-        view, mark = self._view, self.replica.mark
-        targets = {
-            partition: min(committed, view.ends[partition], mark(partition) + _FOLLOW_STEP)
+        the labels that it must predict. False if there was nothing to learn."""
+        backlogs = {
+            partition: backlog
             for partition, committed in view.committed.items()
-            if partition[0] == self._topics.labels and committed > mark(partition)
+            if partition[0] == self._topics.labels
+            and (backlog := min(committed, view.ends[partition]) - self.replica.mark(partition)) > 0
         }
-        if targets:
-            self._follow(targets)
+        if backlogs:
+            share = math.ceil(_FOLLOW_FACTOR * self._pace.records / len(backlogs))
+            steps = {partition: min(backlog, share) for partition, backlog in backlogs.items()}
+            began = time.monotonic()
+            self._follow({each: self.replica.mark(each) + step for each, step in steps.items()})
+            self._pace.note(sum(steps.values()), time.monotonic() - began)
+        return bool(backlogs)
 
     def _look_at(self, view: View) -> None:
         topics, earlier = self._topics, self._view

@@ -29,9 +29,9 @@ class Member:
         membership = Membership(topics.group, topics.inputs, session_timeout, self._hand_over)
         self._consumer = client_for(connection).group_consumer(connection, membership)
 
-    def poll(self, timeout: float) -> list[Batch]:
+    def poll(self, timeout: float, limit: int) -> list[Batch]:
         """Every batch must be answered, or skipped, before the next `commit`."""
-        return self._consumer.poll(timeout)
+        return self._consumer.poll(timeout, limit)
 
     def has_answered(self, partition: Partition) -> bool:
         """Whether anything from the partition has been dealt with since it was assigned."""

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 
 from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.clients.base import Batch, Partition
+from streamnb.consumers.kafka.clients.base import POLL_RECORDS, Batch, Partition
 from streamnb.consumers.kafka.connection import Connection
 from streamnb.consumers.kafka.errors import Unavailable
 
@@ -31,10 +31,11 @@ class Reader:
         stops = {partition: span.stop for partition, span in ranges.items() if span}
         if stops:
             self._consumer.assign({partition: ranges[partition].start for partition in stops})
+        limit = min(POLL_RECORDS, sum(map(len, ranges.values())))
         deadline = time.monotonic() + _PATIENCE
         while stops:
             self._pulse()
-            batches = self._consumer.poll(_POLL)
+            batches = self._consumer.poll(_POLL, limit)
             if not batches and time.monotonic() > deadline:
                 raise Unavailable(f"Kafka does not answer for the topic {next(iter(stops))[0]}.")
             for batch in batches:

@@ -11,6 +11,7 @@ import streamnb
 from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.reader import Reader
 from streamnb.consumers.kafka.snapshots import SnapshotTopic
+from streamnb.consumers.served import ServedModel
 from tests.kafka.processes import wait_for
 from tests.kafka.stream import assert_learned_once, make_labels
 
@@ -188,3 +189,11 @@ def test_an_export_does_not_learn_its_own_labels_again(stream):
     stream.run("--from", path)
     stream.send_labels(10)
     stream.assert_nothing_lost()
+
+
+def test_a_labels_topic_that_ends_before_the_mark(stream, topic):
+    stream.run().stop()
+    (served, extra), _ = topic.load(ServedModel.restore)
+    extra["kafka"]["marks"] = {"0": 5}
+    topic.save(streamnb.snapshot.encode(served.capture(extra)), (5, 0))
+    assert "Kafka has lost records" in stream.start().error()

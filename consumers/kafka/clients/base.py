@@ -10,9 +10,9 @@ Partition = tuple[str, int]  # topic, number
 Offsets = dict[Partition, int]
 Headers = list[tuple[str, bytes]]
 
-# Enough to spread the cost of a poll, yet few enough that a new setting never waits long.
+# More records a poll save no more CPU time.
 POLL_RECORDS = 5000
-# Larger batches save no more CPU time.
+# Nor do larger batches.
 BATCH_BYTES = 256 * 1024
 # A batch that takes longer is handed back, and the outbox starts afresh with a new producer.
 DELIVERY_TIMEOUT_MS = 30_000
@@ -84,8 +84,8 @@ class Membership:
 class Consumer(Protocol):
     """Reads committed transactions only, and never commits by itself."""
 
-    def poll(self, timeout: float) -> list[Batch]:
-        """What has arrived, as soon as anything has: at most one batch for each partition."""
+    def poll(self, timeout: float, limit: int = POLL_RECORDS) -> list[Batch]:
+        """Up to `limit` records, as soon as any has arrived, in one batch for each partition."""
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
         """The next offset to read, past any transaction markers, where it is known."""

@@ -63,13 +63,13 @@ class _Consumer:
         # librdkafka's own positions are reset some time after a new assignment, not with it.
         self._positions: Offsets = {}
 
-    def poll(self, timeout: float) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
         if self._error:
             error, self._error = self._error, None
             raise error
         # consume() waits until it has as many as it was asked for, so wait only for the first.
         with translated():
-            messages = self._consumer.consume(base.POLL_RECORDS, 0)
+            messages = self._consumer.consume(limit, 0)
             messages = messages or self._consumer.consume(1, timeout)
         if events := list(filter(Message.error, messages)):
             messages = list(filterfalse(Message.error, messages))

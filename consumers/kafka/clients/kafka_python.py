@@ -40,15 +40,14 @@ class _Consumer:
                 **config,
                 enable_auto_commit=False,
                 isolation_level="read_committed",
-                max_poll_records=base.POLL_RECORDS,
                 metadata_max_age_ms=base.METADATA_AGE_MS,
                 metrics_enabled=False,
                 retry_backoff_ms=20,  # also how long a poll sleeps while it has no connection
             )
 
-    def poll(self, timeout: float) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
         with translated():
-            polled = self._consumer.poll(timeout * 1000)
+            polled = self._consumer.poll(timeout * 1000, limit)
         return [_batch(records) for records in polled.values()]
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
@@ -107,12 +106,12 @@ class _GroupConsumer(_Consumer):
         self._listener = _Listener(self._consumer, membership)
         self._consumer.subscribe(membership.topics, listener=self._listener)
 
-    def poll(self, timeout: float) -> list[Batch]:
-        batches = super().poll(timeout)
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+        batches = super().poll(timeout, limit)
         # A join that completes between two polls is thrown away, so leave no time between them.
         deadline = time.monotonic() + _JOIN_PATIENCE
         while not batches and not self._has_joined() and time.monotonic() < deadline:
-            batches = super().poll(_JOIN_POLL)
+            batches = super().poll(_JOIN_POLL, limit)
         return batches
 
     def _has_joined(self) -> bool:
