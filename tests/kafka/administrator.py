@@ -10,7 +10,7 @@ class Administrator:
     def __init__(self, address, group):
         self._group = group
         self._config = {"bootstrap.servers": address, "log_level": 0}
-        self._config["reconnect.backoff.max.ms"] = 200
+        self._config |= {"reconnect.backoff.max.ms": 200, "allow.auto.create.topics": False}
         self.reconnect()
 
     def reconnect(self):

@@ -133,11 +133,25 @@ class _GroupConsumer(_Consumer):
 
 
 class _RangeConsumer(_Consumer):
+    def __init__(self, connection: Connection, group: str) -> None:
+        config = {
+            "group.id": group,  # never joined, but librdkafka needs one that the ACLs allow
+            "auto.offset.reset": "error",
+            "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
+        }
+        super().__init__(connection, config)
+        self._timeout = connection.timeout
+        self._known: set[Partition] = set()
+
     def assign(self, offsets: Offsets) -> None:
         self._error = None
         self._positions = dict(offsets)
         with translated():
             self._consumer.assign(_topic_partitions(offsets))
+            # Left alone, librdkafka takes up to a second to look for a new partition's leader.
+            for topic in {topic for topic, _ in offsets.keys() - self._known}:
+                self._consumer.list_topics(topic, self._timeout)
+        self._known.update(offsets)
 
     def release(self, partition: Partition) -> None:
         with translated():
@@ -210,12 +224,7 @@ def group_consumer(connection: Connection, membership: Membership) -> base.Group
 
 
 def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
-    config = {
-        "group.id": group,  # never joined, but librdkafka needs one that the ACLs allow
-        "auto.offset.reset": "error",
-        "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
-    }
-    return _RangeConsumer(connection, config)
+    return _RangeConsumer(connection, group)
 
 
 def producer(connection: Connection, topics: list[str], max_bytes: int) -> base.Producer:
