@@ -33,6 +33,8 @@ def send(
 
     inputs, rejects = source.inputs(seed if shuffle else None), Rejects(say, strict=strict)
     with Sender(kafka.connection(), where.topics(), partitions) as sender:
+        if not sender.kind:
+            say(f"No worker has run as {where.name} yet: the messages will wait for one.")
         dataset = Dataset(inputs, Purpose(needs_labels=False, kind=sender.kind))
         try:
             with reading(dataset) as batches:

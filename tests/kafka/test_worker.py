@@ -204,3 +204,13 @@ def test_an_unreachable_broker_gets_one_clear_line(command, closed_port):
     result = run_command(*command, "-b", address, "--name", "x", "--connect-timeout", 0.5)
     assert f"Cannot reach Kafka at {address}" in only_error(result)
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_workers_on_different_clients_share_a_group(stream):
+    first = stream.run("--partitions", 2).wait_until_assigned()
+    stream.run("--client", "confluent").wait_until_assigned()
+    stream.send_labels(100)
+    stream.settle()
+    first.stop()
+    stream.send_labels(100)
+    stream.assert_nothing_lost()
