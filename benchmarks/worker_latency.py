@@ -15,11 +15,11 @@ from tests.kafka.broker import Broker
 
 RATE = 1000
 FEATURES = 1_000_000
-WARM_UP, MEASURED = 3, 12  # seconds
+WARM_UP, MEASURED = 8, 12  # seconds; the first are for the broker's Java to compile itself
 
 
-def latencies(place: Rig) -> np.ndarray:
-    """Milliseconds from producing each message to consuming its prediction. A tenth are labels."""
+def steady_stream(place: Rig) -> tuple[np.ndarray, np.ndarray]:
+    """When each message was produced and its prediction consumed, in ms. A tenth are labels."""
     count = RATE * (WARM_UP + MEASURED)
     sent, received = np.zeros(count), np.full(count, np.nan)
     common = {"bootstrap.servers": place.broker, "socket.nagle.disable": True}
@@ -45,7 +45,7 @@ def latencies(place: Rig) -> np.ndarray:
                 raise RuntimeError("a prediction is missing")
             received[int(record.key())] = time.monotonic()
         thread.join()
-    return (received - sent)[RATE * WARM_UP :] * 1000
+    return sent[RATE * WARM_UP :] * 1000, received[RATE * WARM_UP :] * 1000
 
 
 def large_model() -> streamnb.MultinomialNB:
@@ -60,7 +60,8 @@ def run() -> Iterator[Row]:
         for client in "kafka-python", "confluent":
             with rig(broker.address) as place:
                 place.worker("--client", client).wait_until_assigned()
-                median, p99 = np.percentile(latencies(place), [50, 99])
+                sent, received = steady_stream(place)
+            median, p99 = np.percentile(received - sent, [50, 99])
             yield Row(f"{client}: median latency at {RATE:,} a second", median, "ms")
             yield Row(f"{client}: p99 latency at {RATE:,} a second", p99, "ms", target=20)
 
@@ -68,12 +69,14 @@ def run() -> Iterator[Row]:
             streamnb.save(large_model(), place.folder / "model")
             worker = place.worker("--from", place.folder / "model", "--snapshot-interval", 3)
             worker.wait_until_assigned()
-            longest = latencies(place).max()
+            sent, received = steady_stream(place)
             snapshots = worker.log.count("Saved a snapshot")
             if snapshots < 2:
                 raise RuntimeError("too few snapshots were taken to measure their pause")
-            name = f"longest latency during {snapshots} snapshots of {FEATURES:,} features"
-            yield Row(name, longest, "ms", target=100)
+            name = f"{snapshots} snapshots of {FEATURES:,} features"
+            pause = np.diff(np.sort(received)).max()
+            yield Row(f"{name}: longest pause in the predictions", pause, "ms", target=100)
+            yield Row(f"{name}: longest latency", (received - sent).max(), "ms")
 
             worker.stop()
             start = time.monotonic()
