@@ -23,6 +23,7 @@ class Tls:
     def __post_init__(self) -> None:
         if self.key and not self.cert:
             raise WorkerError("A TLS key needs its certificate: add --tls-cert.")
+        self.context()  # so that a bad file is explained alike, whichever client meets it first
 
     def context(self) -> ssl.SSLContext:
         try:

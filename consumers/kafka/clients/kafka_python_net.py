@@ -61,6 +61,7 @@ class _Manager(KafkaConnectionManager):
     """Says why a first connection failed, which kafka-python only logs, and tidies up after it."""
 
     _failure: Exception | None = None
+    _was_logging_in = False
 
     def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
         if not self.cluster.is_bootstrap(node_id):
@@ -68,7 +69,7 @@ class _Manager(KafkaConnectionManager):
         if isinstance(self._failure, _LOGIN_ERRORS):
             raise self._failure  # trying again would not help
         connection = super().get_connection(node_id, *args, **kwargs)
-        connection.close_future.add_errback(setattr, self, "_failure")
+        connection.close_future.add_errback(self._note_failure, connection)
         return connection
 
     def bootstrap(self, *args: Any, **kwargs: Any) -> None:
@@ -77,16 +78,25 @@ class _Manager(KafkaConnectionManager):
         except errors.KafkaError:
             self.close()
             self._net.close()
-            servers = ",".join(self.config["bootstrap_servers"])
-            if isinstance(self._failure, _LOGIN_ERRORS):
-                raise WorkerError(
-                    f"Kafka at {servers} refused the login ({self._failure}). "
-                    "Check the SASL mechanism, user name and password."
-                ) from None
-            raise Unavailable(
-                f"Cannot reach Kafka at {servers} ({self._failure or 'no answer'}). "
+            raise self._explanation() from None
+
+    def _note_failure(self, connection: Any, failure: Exception) -> None:
+        self._failure = failure
+        # kafka-python drops a broker's refusal if it arrives together with the hang-up.
+        self._was_logging_in = connection.sasl_enabled and bool(connection.broker_version_data)
+
+    def _explanation(self) -> WorkerError:
+        servers, cause = ",".join(self.config["bootstrap_servers"]), self._failure or "no answer"
+        if not self._was_logging_in:
+            return Unavailable(
+                f"Cannot reach Kafka at {servers} ({cause}). "
                 "Check the address, and whether the broker expects TLS or SASL."
-            ) from None
+            )
+        kind = WorkerError if isinstance(cause, _LOGIN_ERRORS) else Unavailable
+        return kind(
+            f"Kafka at {servers} refused the login ({cause}). "
+            "Check the SASL mechanism, user name and password."
+        )
 
 
 class _NetClient(KafkaNetClient):
