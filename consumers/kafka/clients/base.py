@@ -23,8 +23,6 @@ METADATA_AGE_MS = 3000
 RECONNECT_BACKOFF_MAX_MS = 1000
 # A range reader asks only for what exists; a long wait would hold up its next request.
 READER_FETCH_WAIT_MS = 5
-# Fills batches under load, and adds little to latency.
-LINGER_MS = 1
 
 
 def fetch_wait_ms(connection: Connection) -> int:

@@ -22,6 +22,9 @@ from streamnb.consumers.kafka.errors import Denied, SendFailed, Unavailable, Wor
 
 Message: Any = confluent_kafka.Message
 
+# With less, under load the producer's thread costs a quarter of the worker's CPU time.
+_LINGER_MS = 5
+
 _GROUP_MOVED_ON = {
     KafkaError.UNKNOWN_MEMBER_ID,
     KafkaError.ILLEGAL_GENERATION,
@@ -164,7 +167,7 @@ class _Producer:
             "enable.idempotence": True,
             "batch.size": min(base.BATCH_BYTES, max_bytes),
             "message.max.bytes": max(max_bytes, 1000),  # the least that it allows
-            "linger.ms": base.LINGER_MS,
+            "linger.ms": _LINGER_MS,
             "delivery.timeout.ms": base.DELIVERY_TIMEOUT_MS,
             "queue.buffering.max.messages": 0,  # no limit: callers flush often
             "delivery.report.only.error": True,

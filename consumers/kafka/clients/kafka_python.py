@@ -21,6 +21,8 @@ _JOIN_POLL = 0.25
 _JOIN_PATIENCE = 2.0
 _COMMIT_TIMEOUT_MS = 5000
 _CLOSE_TIMEOUT_MS = 2000
+# Fills batches under load, and adds little to latency.
+_LINGER_MS = 1
 
 
 def _batch(records: list[Any]) -> Batch:
@@ -157,7 +159,7 @@ class _Producer:
                 **common_config(connection),
                 batch_size=min(base.BATCH_BYTES, max_bytes),
                 max_request_size=max_bytes,
-                linger_ms=base.LINGER_MS,
+                linger_ms=_LINGER_MS,
                 delivery_timeout_ms=base.DELIVERY_TIMEOUT_MS,
                 max_block_ms=connection.timeout * 1000,
                 metrics_enabled=False,
