@@ -15,6 +15,7 @@ from tests.kafka.broker import Broker
 
 RATE = 1000
 FEATURES = 1_000_000
+SNAPSHOT_INTERVAL = 3
 WARM_UP, MEASURED = 8, 12  # seconds; the first are for the broker's Java to compile itself
 
 
@@ -67,13 +68,12 @@ def run() -> Iterator[Row]:
 
         with rig(broker.address) as place:
             streamnb.save(large_model(), place.folder / "model")
-            worker = place.worker("--from", place.folder / "model", "--snapshot-interval", 3)
-            worker.wait_until_assigned()
+            options = "--from", place.folder / "model", "--snapshot-interval", SNAPSHOT_INTERVAL
+            worker = place.worker(*options).wait_until_assigned()
             sent, received = steady_stream(place)
-            snapshots = worker.log.count("Saved a snapshot")
-            if snapshots < 2:
+            if worker.log.count("Saved a snapshot") < WARM_UP // SNAPSHOT_INTERVAL + 2:
                 raise RuntimeError("too few snapshots were taken to measure their pause")
-            name = f"{snapshots} snapshots of {FEATURES:,} features"
+            name = f"snapshots of {FEATURES:,} features"
             pause = np.diff(np.sort(received)).max()
             yield Row(f"{name}: longest pause in the predictions", pause, "ms", target=100)
             yield Row(f"{name}: longest latency", (received - sent).max(), "ms")
