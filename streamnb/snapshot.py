@@ -1,5 +1,6 @@
 """The model file: versioned, checksummed, and plain data throughout."""
 
+import io
 import os
 import struct
 from pathlib import Path
@@ -19,6 +20,7 @@ FORMAT_VERSION = 1
 _MAGIC = b"STREAMNB"
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
 _CHECKSUM = struct.Struct("<I")  # CRC-32C of all that comes before
+_STEP = 1 << 18
 
 Capture = NewType("Capture", dict[str, Any])
 
@@ -46,7 +48,12 @@ def capture(model: NaiveBayes | AutoTune, extra: Any = None) -> Capture:
 
 
 def encode(captured: Capture) -> bytes:
-    return b"".join(_pieces(captured))
+    """The model file's bytes. Copies in steps, so that other threads are not held up."""
+    data = io.BytesIO()
+    for piece in _pieces(captured):
+        for start in range(0, len(piece), _STEP):
+            data.write(piece[start : start + _STEP])
+    return data.getvalue()
 
 
 def decode(data: bytes) -> tuple[Any, Any]:

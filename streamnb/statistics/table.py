@@ -144,7 +144,9 @@ class FeatureTable:
 
     def dump(self, wanted: Any = None) -> tuple[Any, Any]:
         """Copies of the keys (or of those that a mask picks): their lengths and their bytes."""
-        lengths = np.diff(self.entry_array.view(np.intp)[: self.size + 1, 1]).astype(np.uint32)
+        starts = self.entry_array.view(np.intp)[: self.size + 1, 1]
+        lengths = np.empty(self.size, np.uint32)
+        np.subtract(starts[1:], starts[:-1], out=lengths, casting="unsafe")
         text = self.text_array[: self.entries[self.size].start]
         if wanted is None:
             return lengths, text.copy()
