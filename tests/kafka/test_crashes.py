@@ -205,14 +205,14 @@ def test_sends_that_fail(stream):
     worker = stream.run()
     stream.send_labels(100)
     stream.settle()
-    committed = stream.committed()
-    # The broker now refuses every record, since its timestamp is not within these bounds.
+    # The broker now refuses any record that does not arrive in the millisecond it was made.
     stream.configure(stream.topics.predictions, message_timestamp_before_max_ms=0)
     stream.send_labels(100)
     worker.wait_for_log("did not take the records")
     megabytes = resident_megabytes(worker)
     stream.send(stream.topics.events, [{"text": "w1 " * 30_000}] * 1500)
-    assert stream.committed() == committed
+    committed = stream.committed()
+    assert all(offset >= committed.get((topic, n), 0) for topic, n, offset in stream.unanswered())
     assert resident_megabytes(worker) < megabytes + 100
 
     stream.configure(stream.topics.predictions, message_timestamp_before_max_ms=2**62)

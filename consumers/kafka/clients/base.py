@@ -99,7 +99,7 @@ class GroupConsumer(Consumer, Protocol):
     def seek(self, partition: Partition, offset: int) -> None: ...
 
     def commit(self, offsets: Offsets) -> bool:
-        """False if the group has moved on without this member."""
+        """May finish in the background. False if the group is known to have moved on."""
 
 
 class RangeConsumer(Consumer, Protocol):

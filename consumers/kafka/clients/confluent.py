@@ -1,6 +1,7 @@
 """The adapter for confluent-kafka."""
 
 import contextlib
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse, groupby
@@ -25,6 +26,7 @@ Message: Any = confluent_kafka.Message
 # With less, under load the producer's thread costs a quarter of the worker's CPU time.
 _LINGER_MS = 5
 
+_CLOSE_TIMEOUT = 5.0
 _GROUP_MOVED_ON = {
     KafkaError.UNKNOWN_MEMBER_ID,
     KafkaError.ILLEGAL_GENERATION,
@@ -96,6 +98,8 @@ class _Consumer:
 
 
 class _GroupConsumer(_Consumer):
+    """Commits in the background: a commit that waits never returns if the broker dies under it."""
+
     def __init__(self, connection: Connection, membership: Membership) -> None:
         config = {
             "group.id": membership.group,
@@ -104,14 +108,18 @@ class _GroupConsumer(_Consumer):
             "session.timeout.ms": round(membership.session_timeout * 1000),
             "heartbeat.interval.ms": membership.heartbeat_ms,
             "fetch.wait.max.ms": base.fetch_wait_ms(connection),
+            "on_commit": self._note_commit,
         }
         super().__init__(connection, config)
+        self._offsets: Offsets = {}  # the latest since the last rebalance
+        self._commit_failed = False
 
         def revoked(*_: Any) -> None:
             self._positions.clear()
-            if offsets := membership.on_revoke():
+            if offsets := self._offsets | membership.on_revoke():
                 with contextlib.suppress(WorkerError):  # the next owner repeats some work
-                    self.commit(offsets)
+                    self.commit(offsets)  # librdkafka finishes it before it rejoins
+            self._offsets = {}
 
         self._consumer.subscribe(membership.topics, on_revoke=revoked)  # also when they are lost
 
@@ -125,14 +133,28 @@ class _GroupConsumer(_Consumer):
         self._positions[partition] = offset
 
     def commit(self, offsets: Offsets) -> bool:
-        try:
-            done = self._consumer.commit(offsets=_topic_partitions(offsets), asynchronous=False)
-            errors = [each.error for each in done if each.error]
-        except KafkaException as error:
-            errors = [error.args[0]]
-        if errors and errors[0].code() not in _GROUP_MOVED_ON:
-            raise translate(errors[0])
-        return not errors
+        self._offsets |= offsets
+        self._commit_failed = False
+        with translated():
+            self._consumer.commit(offsets=_topic_partitions(self._offsets), asynchronous=True)
+        return True
+
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+        if self._commit_failed and self._offsets:
+            self.commit({})
+        return super().poll(timeout, limit)
+
+    def close(self) -> None:
+        # Closing waits for the last commit, however long that takes.
+        closing = threading.Thread(target=super().close, daemon=True)
+        closing.start()
+        closing.join(_CLOSE_TIMEOUT)
+
+    def _note_commit(self, error: Any, partitions: list[Any]) -> None:
+        if error := error or next((each.error for each in partitions if each.error), None):
+            self._commit_failed = True
+            if error.code() not in _GROUP_MOVED_ON:
+                self._error = translate(error)
 
 
 class _RangeConsumer(_Consumer):
@@ -143,7 +165,7 @@ class _RangeConsumer(_Consumer):
             "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
         }
         super().__init__(connection, config)
-        self._timeout = connection.timeout
+        self._timeout = connection.impatient().timeout
         self._known: set[Partition] = set()
 
     def assign(self, offsets: Offsets) -> None:
