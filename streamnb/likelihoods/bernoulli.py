@@ -12,7 +12,7 @@ from cython.cimports.streamnb.likelihoods.counting import (
     log_likelihood,
     stored_alpha,
 )
-from cython.cimports.streamnb.likelihoods.numeric import all_ordinary, refuse_magnitude
+from cython.cimports.streamnb.likelihoods.numeric import LARGEST, all_ordinary, refuse_magnitude
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.presence import AbsenceTotals
@@ -32,6 +32,7 @@ class BernoulliLikelihood(CountLikelihood):
         CountLikelihood.__init__(self, classes, PresenceCounts(classes), False)
         self.true_threshold = true_threshold
         self.ignores_zero = true_threshold >= 0
+        self.plain_above = LARGEST
 
     @cython.cfunc
     def add_text(self, text: str) -> cython.int:

@@ -50,6 +50,7 @@ class CountLikelihood(NumericLikelihood):
         self.counts: Counts = counts
         self.smooth_unseen = smooth_unseen
         self.by_column = self.ignores_zero = True
+        self.plain_above = 0
 
     @cython.cfunc
     def parse(self, x: Any) -> cython.int:

@@ -50,6 +50,7 @@ class GaussianLikelihood(NumericLikelihood):
         self.shift = transform == "yeo-johnson"
         self.power = power
         self.by_column = True
+        self.plain_above = LARGEST if self.transformed else -LARGEST
 
     @cython.cfunc
     def transform(self, name: Any, value: float) -> float:

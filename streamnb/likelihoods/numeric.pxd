@@ -15,6 +15,8 @@ cdef int refuse_magnitude(object name, double value)
 cdef bint all_ordinary(const double* values, Py_ssize_t size, bint signed_too) noexcept
 
 cdef class NumericLikelihood(Likelihood):
+    cdef double plain_above  # `sift` leaves values from here to LARGEST as they are
+
     cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
     cdef int add(self, object name, object value)
     cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)

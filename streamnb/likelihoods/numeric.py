@@ -87,7 +87,7 @@ class NumericLikelihood(Likelihood):
     @cython.cfunc
     def add(self, name: Any, value: Any) -> cython.int:
         number: float = value if type(value) is float else as_number(name, value)
-        if self.sift(name, cython.address(number), 1):
+        if self.plain_above < number <= LARGEST or self.sift(name, cython.address(number), 1):
             append_name(self.event, name, number)
         return 0
 
