@@ -55,3 +55,8 @@ def with_room(array: Any, rows: int) -> Any:
     longer = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def frozen_copy(array: Any) -> Any:
+    """A read-only copy. NumPy's own would ask for huge pages, which can take long to find."""
+    return np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape)

@@ -10,7 +10,7 @@ from cython.cimports.streamnb.statistics.arrays import doubles, indices
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.table import FeatureTable
 
-from streamnb.statistics.arrays import with_room
+from streamnb.statistics.arrays import frozen_copy, with_room
 
 ROUNDING = cython.declare(cython.double, 1e-9)  # relative error that sums of weights may gather
 
@@ -179,7 +179,7 @@ class Store:
     def state(self) -> dict[str, Any]:
         live = self.rows[:, 0] > 0 if self.n_dead else None
         lengths, keys = self.table.dump(live)
-        rows = self.rows.copy() if live is None else self.rows[live]
+        rows = frozen_copy(self.rows) if live is None else self.rows[live]
         return {"key_lengths": lengths, "keys": keys, "rows": rows}
 
     def absorb(self, state: dict[str, Any], places: list[int]) -> None:

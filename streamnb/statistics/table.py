@@ -12,7 +12,7 @@ from cython.cimports.streamnb.statistics.event import PADDING, Event, Feature, d
 from cython.cimports.streamnb.statistics.keys import decode_key
 from cython.cimports.streamnb.statistics.table import Entry, Slot, prefetch
 
-from streamnb.statistics.arrays import with_room
+from streamnb.statistics.arrays import frozen_copy, with_room
 
 CACHED_ROWS = cython.declare(Py_ssize_t, 1 << 14)  # a table this small stays in the CPU's cache
 
@@ -146,10 +146,10 @@ class FeatureTable:
         """Copies of the keys (or of those that a mask picks): their lengths and their bytes."""
         starts = self.entry_array.view(np.intp)[: self.size + 1, 1]
         lengths = np.empty(self.size, np.uint32)
-        np.subtract(starts[1:], starts[:-1], out=lengths, casting="unsafe")
+        np.subtract(starts[1:], starts[: self.size], out=lengths, casting="unsafe")
         text = self.text_array[: self.entries[self.size].start]
         if wanted is None:
-            return lengths, text.copy()
+            return lengths, frozen_copy(text)
         return lengths[wanted], text[np.repeat(wanted, lengths)]
 
     def load(self, lengths: Any, text: Any) -> Any:
