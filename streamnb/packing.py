@@ -18,9 +18,9 @@ _DTYPES = frozenset({"|u1", "|b1", "<u2", "<u4", "<u8", "<i4", "<i8", "<f4", "<f
 _ALIGNMENT = 8
 
 
-def pack(value: Any) -> tuple[bytes, list[memoryview]]:
+def pack(value: Any) -> tuple[bytes, list[bytes]]:
     """The description, and the pieces that make up the array bytes."""
-    pieces: list[memoryview] = []
+    pieces: list[bytes] = []
     size = 0
 
     def plain(item: Any) -> Any:
@@ -46,13 +46,21 @@ def pack(value: Any) -> tuple[bytes, list[memoryview]]:
             array = np.ascontiguousarray(item, item.dtype.newbyteorder("<"))
             place = msgspec.msgpack.encode([array.dtype.str, item.shape, size])
             padding = bytes(-array.nbytes % _ALIGNMENT)
-            pieces.extend([array.reshape(-1).view(np.uint8).data, memoryview(padding)])
+            pieces.extend([_bytes_of(array), padding])
             size += array.nbytes + len(padding)
             return Ext(_ARRAY, place)
         kinds = "str, bytes, bool, numbers and tuples of those"
         raise TypeError(f"cannot store a {type(item).__name__}: labels and names may be {kinds}")
 
     return msgspec.msgpack.encode(plain(value)), pieces
+
+
+def _bytes_of(array: np.ndarray) -> bytes:
+    """A contiguous array's content; not copied, if it is a view of a whole `bytes`."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if isinstance(owner, bytes) and len(owner) == array.nbytes else array.tobytes()
 
 
 def unpack(description: memoryview, array_bytes: memoryview) -> Any:

@@ -1,6 +1,5 @@
 """The model file: versioned, checksummed, and plain data throughout."""
 
-import io
 import os
 import struct
 from pathlib import Path
@@ -20,7 +19,6 @@ FORMAT_VERSION = 1
 _MAGIC = b"STREAMNB"
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
 _CHECKSUM = struct.Struct("<I")  # CRC-32C of all that comes before
-_STEP = 1 << 18
 
 Capture = NewType("Capture", dict[str, Any])
 
@@ -48,12 +46,8 @@ def capture(model: NaiveBayes | AutoTune, extra: Any = None) -> Capture:
 
 
 def encode(captured: Capture) -> bytes:
-    """The model file's bytes. Copies in steps, so that other threads are not held up."""
-    data = io.BytesIO()
-    for piece in _pieces(captured):
-        for start in range(0, len(piece), _STEP):
-            data.write(piece[start : start + _STEP])
-    return data.getvalue()
+    """The model file's bytes. Other threads run meanwhile: joining plain bytes frees the GIL."""
+    return b"".join(_pieces(captured))
 
 
 def decode(data: bytes) -> tuple[Any, Any]:
@@ -98,10 +92,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ModelFileError(f"{path}: {error}") from error
 
 
-def _pieces(captured: Capture) -> list[Any]:
+def _pieces(captured: Capture) -> list[bytes]:
     description, arrays = pack(captured)
     header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(description), sum(map(len, arrays)))
-    pieces: list[Any] = [header, description, bytes(-len(description) % 8), *arrays]
+    pieces = [header, description, bytes(-len(description) % 8), *arrays]
     checksum = 0
     for piece in pieces:
         checksum = crc32c.crc32c(piece, checksum)
