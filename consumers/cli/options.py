@@ -79,6 +79,9 @@ class ModelOptions(SettingOptions):
         str | None,
         _option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
     ] = None
+    lmbda: Annotated[
+        float | None, _option(_MODEL, "POWER", "The power of box-cox or yeo-johnson.", "--lmbda")
+    ] = None
     feature_kind: Annotated[
         list[str] | None,
         _option(_MODEL, "NAME=KIND", "For mixed: text, categorical, gaussian or kernel. Repeats."),
@@ -89,6 +92,7 @@ class ModelOptions(SettingOptions):
             "half_life": self.half_life,
             "max_features": self.max_features,
             "transform": self.transform,
+            "lmbda": self.lmbda,
             "kinds": self._feature_kinds() or None,
         }
         given = {name: value for name, value in params.items() if value is not None}

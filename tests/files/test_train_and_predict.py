@@ -169,3 +169,9 @@ def test_inspect_explains_features_and_names_a_file_that_is_no_model(cli):
     assert "prediction 1" in cli("inspect model --features", '{"amount": 150, "age": 20}').out
     assert "JSON object" in cli("inspect model --features [1]").err
     assert cli("inspect shop.csv").err.startswith("error: shop.csv: ")
+
+
+def test_a_transform_takes_its_power(cli, tmp_path):
+    (tmp_path / "sizes.csv").write_text("size,label\n" + "1.5,a\n4.0,b\n" * 5)
+    assert cli("train sizes.csv --model gaussian --transform box-cox --lmbda 0.5 -o m").status == 0
+    assert streamnb.load("m").normality()[1].mean == pytest.approx(2)
