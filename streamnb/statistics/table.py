@@ -41,7 +41,7 @@ class FeatureTable:
         self.text = cython.cast(p_uchar, address(self.text_array))
         self.room = len(self.text_array) - PADDING
         # Collisions cost most where nothing else is slow, so small tables are kept emptier.
-        spread: Py_ssize_t = 4 if self.size + keys <= CACHED_ROWS else 2
+        spread: Py_ssize_t = 3 if self.size + keys <= CACHED_ROWS else 2
         if (self.size + keys) * spread > self.mask:
             self.rehash(1 << int((self.size + keys) * spread).bit_length())
         self.capacity = min(len(self.entry_array) - 1, self.mask // spread)
