@@ -13,6 +13,7 @@ import operator
 import random
 import re
 import types
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -170,7 +171,7 @@ def _is_opaque(value: Any) -> bool:
     """Only a class written in Python, on bases written in Python, keeps all its state in sight."""
     new = type(value).__new__
     in_python = new is object.__new__ or isinstance(new, types.FunctionType)
-    return not in_python or isinstance(value, enum.Enum)
+    return not in_python or isinstance(value, enum.Enum | PurePath)
 
 
 def _state_of(value: Any) -> Any:
