@@ -38,7 +38,7 @@ def wheel_built_from_the_sdist(home):
 
 
 def git_url(home):
-    return f"git+{(home / 'source').as_uri()}"
+    return f"git+file://localhost{home}/source"
 
 
 @pytest.mark.parametrize("source", [wheel_built_from_the_sdist, git_url])
@@ -51,5 +51,5 @@ def test_it_runs_the_main_job(home, source):
     (home / "rows.csv").write_text("text,label\n" + "win cash,spam\nteam lunch,ham\n" * 50)
     report = run(streamnb, "evaluate", "rows.csv", "--json", "--report", "report.html", cwd=home)
     assert json.loads(report)["accuracy"] > 0.9
-    assert "<svg" in (home / "report.html").read_text()
+    assert "image/svg+xml" in (home / "report.html").read_text()
     assert "min_count" in run(streamnb, "demo", cwd=home)

@@ -135,7 +135,10 @@ def test_a_refused_message_leaves_no_trace_in_the_steps(bad, position, method):
     results = getattr(troubled, method)([*messages[:position], bad, *messages[position:]])
     assert reasons(results) == [(position, "refused_by_model")]
     assert "secret" not in results.refusals[0][1].detail
-    assert records(troubled.predict(messages)) == records(clean.predict(messages))
+    # Not to the last bit: `Select` holds a set, whose order may change on restoring.
+    expected = clean.predict(messages).probabilities
+    assert troubled.predict(messages).probabilities == pytest.approx(expected, abs=1e-12)
+    assert troubled.served.model.n_learned == len(messages)
 
 
 def test_a_step_whose_state_cannot_be_kept_is_refused_at_the_start():
