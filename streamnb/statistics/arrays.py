@@ -52,7 +52,7 @@ def with_room(array: Any, rows: int) -> Any:
     """The array itself if it has that many rows, else a longer copy padded with zeros."""
     if rows <= len(array):
         return array
-    longer = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    longer = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
 
