@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.building import build, build_to_match, identity
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.inputs import PIPELINE_READER, READERS
@@ -69,7 +69,7 @@ class ServedModel:
         """
         try:
             served, _ = cls.restore(Path(path).read_bytes(), spec)
-        except (snapshot.ModelFileError, UserError) as error:
+        except (model_file.ModelFileError, UserError) as error:
             raise type(error)(f"{path}: {error}") from error
         served.settings.seed(spec.settings if spec else {})
         return served
@@ -82,7 +82,7 @@ class ServedModel:
         The initial settings are the stored ones. A pipeline is rebuilt by the factory in `spec`;
         without `spec` it can be looked at and saved again, but takes no messages.
         """
-        learner, stored = snapshot.decode(data)
+        learner, stored = model_file.decode(data)
         state = stored if isinstance(stored, dict) and "served" in stored else {}
         if state.get("served", _STATE_VERSION) != _STATE_VERSION:
             raise UserError("the model was saved by a newer version of streamnb")
@@ -95,16 +95,16 @@ class ServedModel:
             front = built
         return cls(settings, front, RunningMetrics(state.get("metrics"))), state.get("extra")
 
-    def capture(self, extra: Any = None) -> snapshot.Capture:
-        """A quick copy of the whole state, for `snapshot.encode`, which may run on another thread.
+    def capture(self, extra: Any = None) -> model_file.Capture:
+        """A quick copy of the whole state, which another thread may `model_file.encode`.
 
         `extra` is any plain data that is to travel with it.
         """
-        return snapshot.capture(self.settings.learner, self._state(extra))
+        return model_file.capture(self.settings.learner, self._state(extra))
 
     def save(self, path: Path | str) -> None:
         """Writes a model file, atomically. `streamnb.load` reads it too."""
-        snapshot.save(self.settings.learner, path, self._state(None))
+        model_file.save(self.settings.learner, path, self._state(None))
 
     @property
     def identity(self) -> dict[str, Any]:

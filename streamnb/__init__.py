@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from streamnb.kinds import KINDS, create
 
 if TYPE_CHECKING:
+    from streamnb.model_file import ModelFileError, load, save
     from streamnb.models.base import NaiveBayes
     from streamnb.models.bernoulli import BernoulliNB
     from streamnb.models.categorical import CategoricalNB
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from streamnb.models.mixed import MixedNB
     from streamnb.models.multinomial import MultinomialNB
     from streamnb.models.normality import Normality
-    from streamnb.snapshot import ModelFileError, load, save
     from streamnb.spam.filter import SpamFilter
     from streamnb.text.tokenizer import Tokenizer
     from streamnb.tuning.autotune import AutoTune
@@ -54,14 +54,14 @@ _HOMES = {
     "GaussianNB": "models.gaussian",
     "KernelNB": "models.kernel",
     "MixedNB": "models.mixed",
-    "ModelFileError": "snapshot",
+    "ModelFileError": "model_file",
     "MultinomialNB": "models.multinomial",
     "NaiveBayes": "models.base",
     "Normality": "models.normality",
     "SpamFilter": "spam.filter",
     "Tokenizer": "text.tokenizer",
-    "load": "snapshot",
-    "save": "snapshot",
+    "load": "model_file",
+    "save": "model_file",
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,11 @@
 """The short names by which commands and model files refer to the models."""
 
 import importlib
-from typing import Any
+from typing import Any, Literal
+
+#: What a model is given of a message: its text or e-mail as such; word counts, or a text to count;
+#: features that are numbers; features that are categories; or features of any type, and text.
+Reads = Literal["mail", "counts", "numbers", "categories", "anything"]
 
 KINDS = {
     "spam": "SpamFilter",
@@ -15,12 +19,16 @@ KINDS = {
 }
 
 
+def class_of(kind: str) -> Any:
+    if kind not in KINDS:
+        raise ValueError(f"unknown kind of model {kind!r}: choose from {', '.join(KINDS)}")
+    return getattr(importlib.import_module("streamnb"), KINDS[kind])
+
+
 def create(kind: str, **params: Any) -> Any:
     """A new model of that kind.
 
     >>> create("multinomial", alpha=0.5).alpha
     0.5
     """
-    if kind not in KINDS:
-        raise ValueError(f"unknown kind of model {kind!r}: choose from {', '.join(KINDS)}")
-    return getattr(importlib.import_module("streamnb"), KINDS[kind])(**params)
+    return class_of(kind)(**params)

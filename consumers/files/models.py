@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.inputs import TEXT_FEATURE
 from streamnb.consumers.served import ServedModel
@@ -45,14 +45,14 @@ def open_for_learning(
 
 
 def write_model(served: ServedModel, layout: Layout, file: BinaryIO) -> None:
-    file.write(snapshot.encode(served.capture({"layout": dataclasses.asdict(layout)})))
+    file.write(model_file.encode(served.capture({"layout": dataclasses.asdict(layout)})))
 
 
 def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, Layout | None]:
     """A model file's model, and how its input was laid out, as far as that is known."""
     try:
         served, extra = ServedModel.restore(path.read_bytes(), spec)
-    except snapshot.ModelFileError as error:
+    except model_file.ModelFileError as error:
         raise UserError(f"{path}: {error}") from error
     if spec and spec.settings:
         served.settings.seed(spec.settings)

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.connection import Connection
 from streamnb.consumers.kafka.errors import Unavailable
@@ -66,9 +66,9 @@ class Keeper:
         if not (self._thread and self._thread.is_alive()):
             self._clients.close()
 
-    def _write(self, capture: snapshot.Capture, progress: Progress, learned: int) -> None:
+    def _write(self, capture: model_file.Capture, progress: Progress, learned: int) -> None:
         try:
-            data = snapshot.encode(capture)
+            data = model_file.encode(capture)
             self._last = (self._topic or self._open()).save(data, progress)
             log.info("Saved a snapshot of %d events in %d bytes", learned, len(data))
         except Unavailable as error:

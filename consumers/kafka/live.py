@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.atomic import replacing
 from streamnb.consumers.kafka.cluster import Cluster
 from streamnb.consumers.kafka.connection import Connection
@@ -108,7 +108,7 @@ def export_model(
         if not last_snapshot:
             _bring_up_to_date(stored, model)
     with replacing(path) as file:
-        file.write(snapshot.encode(stored.replica.capture()))
+        file.write(model_file.encode(stored.replica.capture()))
     return stored.replica.served.model.n_learned
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.fields import Fields
 from streamnb.consumers.kafka.cluster import Cluster
@@ -102,7 +102,7 @@ def _found(cluster: Cluster, reader: Reader, topics: Topics, options: WorkerOpti
     if origin and (origin.topics.labels, origin.labels_id) == (topics.labels, lineage.labels_id):
         lineage.marks = origin.marks
     check_log(cluster, replica, options.accept_gap)
-    data = snapshot.encode(replica.capture())
+    data = model_file.encode(replica.capture())
     # With no progress to its name, so that the first founder wins whatever the others bring.
     SnapshotTopic(cluster, reader, topics.snapshots).save(data, (0, 0))
     log.info("Started a new %s model", served.model.kind)

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.decoding import Decoder
 from streamnb.consumers.fields import Fields
 from streamnb.consumers.kafka.clients.base import Batch, Offsets, Partition
@@ -66,7 +66,7 @@ class Replica:
     def progress(self) -> Progress:
         return sum(self.lineage.marks.values()), self.control_end
 
-    def capture(self) -> snapshot.Capture:
+    def capture(self) -> model_file.Capture:
         return self.served.capture({"kafka": msgspec.to_builtins(self.lineage, str_keys=True)})
 
     def predict(self, batch: Batch) -> Iterator[tuple[int, Results]]:

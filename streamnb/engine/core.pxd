@@ -33,4 +33,5 @@ cdef class Engine:
     cdef int joint(self, Smoothing smoothing, double* out)
     cdef int commit(self, object label, Py_ssize_t c, double weight)
     cdef int retract(self, Py_ssize_t c, double weight)
+    cdef object read_unless_just_scored(self, object x)
     cdef double* scores_of(self, object x)

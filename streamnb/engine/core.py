@@ -181,10 +181,19 @@ class Engine:
         return 0
 
     @cython.cfunc
+    def read_unless_just_scored(self, x: Any) -> Any:
+        """Skips the work if the previous call scored the same event. Gives the event, unwrapped."""
+        content = self.likelihood.unwrap(x)
+        if self.scored_turn != self.lock.turn - 1 or not self.recent.matches(content):
+            self.read(x)
+        return content
+
+    @cython.cfunc
     def scores_of(self, x: Any) -> p_double:
-        self.read(x)
-        if self.learned_turn == self.lock.turn - 1:  # the caller scores and learns by turns
-            self.recent.remember(x)
+        content = self.read_unless_just_scored(x)
+        # Remembering a dict takes a pass over it, which pays only if the caller learns in between.
+        if type(content) is not dict or self.learned_turn == self.lock.turn - 1:
+            self.recent.remember(content)
             self.scored_turn = self.lock.turn
         scores: p_double = self.workspace.take(self.classes.size)
         self.joint(self.smoothing, scores)
@@ -222,8 +231,7 @@ class Engine:
         self.lock.acquire()
         try:
             c: Py_ssize_t = self.classes.find(y)
-            if self.scored_turn != self.lock.turn - 1 or not self.recent.matches(x):
-                self.read(x)
+            self.read_unless_just_scored(x)
             self.learned_turn = self.lock.turn
             self.commit(y, c, weight)
         finally:

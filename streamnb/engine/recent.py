@@ -5,7 +5,9 @@ from typing import Any
 import cython
 from cython import Py_ssize_t
 
-LARGEST = cython.declare(Py_ssize_t, 1 << 16)  # characters or features; more is not held on to
+# A larger event is not held on to.
+LONGEST_TEXT = cython.declare(Py_ssize_t, 1 << 20)
+MOST_FEATURES = cython.declare(Py_ssize_t, 1 << 16)
 
 
 @cython.final
@@ -20,9 +22,9 @@ class RecentEvent:
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def remember(self, x: Any) -> cython.int:
-        self.text = x if type(x) in (str, bytes) and len(x) <= LARGEST else None
+        self.text = x if type(x) in (str, bytes) and len(x) <= LONGEST_TEXT else None
         self.size = -1
-        if type(x) is dict and len(x) <= LARGEST:
+        if type(x) is dict and len(x) <= MOST_FEATURES:
             if 2 * len(x) > len(self.items):
                 self.items = [None] * (4 * len(x))
             place: Py_ssize_t = 0

@@ -17,6 +17,7 @@ cdef class Likelihood:
     cdef public bint smooth_unseen
 
     cdef int clear(self)
+    cdef object unwrap(self, object x)
     cdef int parse(self, object x)
     cdef int check(self, object x)
     cdef int add(self, object name, object value)

@@ -51,6 +51,11 @@ class Likelihood:
         return self.event.clear()
 
     @cython.cfunc
+    def unwrap(self, x: Any) -> Any:
+        """Hook: takes note of what came with an event, such as its id, and gives the event."""
+        return x
+
+    @cython.cfunc
     def parse(self, x: Any) -> cython.int:
         self.clear()
         if isinstance(x, dict):

@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from streamnb.engine import batches
 from streamnb.engine.core import Engine
 from streamnb.engine.prior import Prior
 from streamnb.engine.shares import score_parts, smoothed_scores
+from streamnb.kinds import Reads
 from streamnb.likelihoods.base import Likelihood
 from streamnb.models import explanation, inputs
 from streamnb.models import parameters as rules
@@ -28,6 +29,11 @@ class NaiveBayes(base.Classifier):
     """
 
     kind: ClassVar[str]
+    reads: ClassVar[Reads]
+    #: Whether it has the `*_verdicts` methods, and knows a repeated or corrected report by its id.
+    gives_verdicts: ClassVar[bool] = False
+    #: For a model with fixed classes: the class that a label spells, or ValueError.
+    read_label: ClassVar[Callable[[Any], Any] | None] = None
     tokenizer_version: ClassVar[int | None] = None
     # The fixed parameters that give the statistics their meaning: merged models must agree on them.
     _shaping: ClassVar[tuple[str, ...]] = ()

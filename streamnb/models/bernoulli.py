@@ -25,6 +25,7 @@ class BernoulliNB(NaiveBayes):
     """
 
     kind = "bernoulli"
+    reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
     _shaping = ("true_threshold",)
 

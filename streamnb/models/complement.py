@@ -1,22 +1,21 @@
 """Complement Naive Bayes."""
 
+import functools
 import math
 from typing import Any
 
 from river.base import tags
 
-from streamnb.engine.prior import Prior
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.complement import ComplementLikelihood
 from streamnb.likelihoods.multinomial import MultinomialLikelihood
-from streamnb.models import parameters as rules
-from streamnb.models.base import NaiveBayes
+from streamnb.models.discrete import DiscreteModel
 from streamnb.statistics.classes import Classes
 from streamnb.statistics.counts import Counts
 from streamnb.text import TOKENIZER_VERSION
 
 
-class ComplementNB(NaiveBayes):
+class ComplementNB(DiscreteModel):
     """For counts when classes are of very different sizes. Takes a dict of counts or a raw `str`.
 
     >>> model = ComplementNB()
@@ -27,22 +26,10 @@ class ComplementNB(NaiveBayes):
     """
 
     kind = "complement"
+    reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
 
-    unseen = rules.Fixed(rules.unseen_rule)
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        unseen: str = "ignore",
-        min_count: float = 0,
-        prior: Prior = "uniform",
-        half_life: float | None = None,
-        max_features: int | None = 1_000_000,
-    ) -> None:
-        self.unseen = unseen
-        super().__init__(alpha, min_count, prior, half_life, max_features)
+    __init__ = functools.partialmethod(DiscreteModel.__init__, prior="uniform")  # type: ignore[assignment]
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return ComplementLikelihood(classes, Counts(), self.unseen == "smooth")

@@ -23,6 +23,7 @@ class GaussianNB(DensityModel):
     """
 
     kind = "gaussian"
+    reads = "numbers"
     _shaping = ("transform", "lmbda")
 
     transform = rules.Fixed(rules.optional(rules.one_of("log", "box-cox", "yeo-johnson")))

@@ -21,6 +21,7 @@ class KernelNB(DensityModel):
     """
 
     kind = "kernel"
+    reads = "numbers"
 
     bandwidth = rules.Fixed(rules.number(1e-3, 1e3))
 

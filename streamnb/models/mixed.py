@@ -33,6 +33,7 @@ class MixedNB(DensityModel):
     """
 
     kind = "mixed"
+    reads = "anything"
     tokenizer_version = TOKENIZER_VERSION
     _shaping = ("kinds",)
 

@@ -5,17 +5,15 @@ from typing import Any
 
 from river.base import tags
 
-from streamnb.engine.prior import Prior
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.multinomial import MultinomialLikelihood
-from streamnb.models import parameters as rules
-from streamnb.models.base import NaiveBayes
+from streamnb.models.discrete import DiscreteModel
 from streamnb.statistics.classes import Classes
 from streamnb.statistics.counts import Counts
 from streamnb.text import TOKENIZER_VERSION
 
 
-class MultinomialNB(NaiveBayes):
+class MultinomialNB(DiscreteModel):
     """For counts, such as those of words. Takes a dict of counts or a raw `str`.
 
     >>> model = MultinomialNB()
@@ -29,22 +27,8 @@ class MultinomialNB(NaiveBayes):
     """
 
     kind = "multinomial"
+    reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
-
-    unseen = rules.Fixed(rules.unseen_rule)
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        unseen: str = "ignore",
-        min_count: float = 0,
-        prior: Prior = "learned",
-        half_life: float | None = None,
-        max_features: int | None = 1_000_000,
-    ) -> None:
-        self.unseen = unseen
-        super().__init__(alpha, min_count, prior, half_life, max_features)
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return MultinomialLikelihood(classes, Counts(), self.unseen == "smooth")

@@ -45,6 +45,9 @@ class SpamFilter(NaiveBayes):
     """
 
     kind = "spam"
+    reads = "mail"
+    gives_verdicts = True
+    read_label = staticmethod(read_label)
     tokenizer_version = 1000 * _READER_VERSION + TOKENIZER_VERSION
 
     prior = rules.Live(_prior_rule)

@@ -9,7 +9,6 @@ cdef class Submission:
 
 cdef class SpamLikelihood(CountLikelihood):
     cdef readonly Calibration calibration
-    cdef object source
     cdef bytes report_id
     cdef Py_ssize_t text_start, n_lengths, n_known, n_known_fields, passage_start, passage_stop
     cdef double divisor, handicap, last_score

@@ -69,16 +69,17 @@ class SpamLikelihood(CountLikelihood):
         self.last_smoothing: Smoothing = Smoothing(NAN, 0)  # under which `last_score` holds
 
     @cython.cfunc
-    def parse(self, x: Any) -> cython.int:
+    def unwrap(self, x: Any) -> Any:
         self.report_id: bytes | None = None
-        if isinstance(x, Submission):
-            submission: Submission = x
-            x, self.report_id = submission.message, submission.report_id
-            submission.judged = self.has_seen(ENOUGH)
-        # Most messages come twice in a row: to be scored, then to be learned.
-        if x is self.source and x is not None:
-            return 0
-        self.source: Any = None
+        if not isinstance(x, Submission):
+            return x
+        submission: Submission = x
+        self.report_id, submission.judged = submission.report_id, self.has_seen(ENOUGH)
+        return submission.message
+
+    @cython.cfunc
+    def parse(self, x: Any) -> cython.int:
+        x = self.unwrap(x)
         self.event.clear()
         self.text_start: Py_ssize_t = 0
         self.n_lengths: Py_ssize_t = 0
@@ -101,8 +102,6 @@ class SpamLikelihood(CountLikelihood):
         i: Py_ssize_t
         for i in range(self.event.size):
             self.event.features[i].value = 1
-        if isinstance(x, (str, bytes)) and len(x) < 1 << 20:
-            self.source = x
         return 0
 
     @cython.cfunc
@@ -228,6 +227,6 @@ class SpamLikelihood(CountLikelihood):
 
     def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
         """Each token's whole vote, as there is no message to average over."""
-        self.source, self.text_start, self.n_lengths = None, stop - start, 0
+        self.text_start, self.n_lengths = stop - start, 0
         rows, shares = Likelihood.survey(self, smoothing, c, start, stop)
         return rows, shares[: len(rows)] * self.divisor

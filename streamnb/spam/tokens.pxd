@@ -1,7 +1,12 @@
 from streamnb.statistics.event cimport Event
 
+cdef enum:
+    BATCH = 48  # words written at once, and all that is read of a field
+
 cdef struct Span:
     Py_ssize_t start, stem_end, end  # stem_end is 0 if the word has no stem
+
+ctypedef Span Spans[BATCH]
 
 cdef struct Cursor:
     Py_ssize_t position, n_written  # in characters

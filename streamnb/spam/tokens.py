@@ -18,7 +18,7 @@ from cython.cimports.streamnb.spam.characters import (
     kind_of,
     undisguise,
 )
-from cython.cimports.streamnb.spam.tokens import Cursor, Span
+from cython.cimports.streamnb.spam.tokens import BATCH, Cursor, Span, Spans
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.text.words import write_utf8
 
@@ -27,7 +27,6 @@ from streamnb.spam.mail import HEADERS
 
 STEM = cython.declare(Py_ssize_t, 5)  # letters; joins a word's endings in any language
 LONGEST_WORD = cython.declare(Py_ssize_t, 24)  # characters; the rest of a longer one is skipped
-BATCH = cython.declare(Py_ssize_t, 48)  # words written at once, and all that is read of a field
 LONGEST_FIELD = cython.declare(Py_ssize_t, 4000)  # characters
 LONGEST_TEXT = cython.declare(Py_ssize_t, limits.LONGEST_TEXT)
 MOST_TOKENS = cython.declare(Py_ssize_t, limits.MOST_TOKENS)
@@ -62,7 +61,7 @@ def readable(token: str) -> str:
 def add_text(event: Event, text: str) -> cython.int:
     """Returns how many of the tokens, the last ones, tell the text's length."""
     text = undisguise(limits.both_ends(text, LONGEST_TEXT) if len(text) > LONGEST_TEXT else text)
-    spans = cython.declare(Span[48])
+    spans = cython.declare(Spans)
     cursor: Cursor = Cursor(0, 0)
     previous: Py_ssize_t = write(event, b"<start>")
     while cursor.position < len(text):
@@ -84,7 +83,7 @@ def add_text(event: Event, text: str) -> cython.int:
 @cython.cfunc
 def add_field(event: Event, name: str, value: str) -> cython.int:
     """Adds the first words of a header value, each behind the field's tag."""
-    spans = cython.declare(Span[48])
+    spans = cython.declare(Spans)
     cursor: Cursor = Cursor(0, 0)
     previous: Py_ssize_t = write(event, b"<start>")
     value = undisguise(value[:LONGEST_FIELD])

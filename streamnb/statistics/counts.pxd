@@ -6,7 +6,7 @@ cdef class Counts
 cdef class Totals:
     cdef readonly double min_count, threshold
     cdef double* sums
-    cdef public object sum_array
+    cdef object sum_array
 
     cdef int tally(self, Counts counts, Py_ssize_t row, double sign)
     cdef int learn(self, Counts counts, Event event, Py_ssize_t c, double weight, double scale)

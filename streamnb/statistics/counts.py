@@ -48,6 +48,9 @@ class Totals:
     def rescale(self, factor: float) -> None:
         self.sum_array[:, 1:] *= factor
 
+    def state(self) -> list[Any]:
+        return [self.min_count, self.sum_array.copy()]
+
     def restore(self, counts: Counts, sums: Any) -> None:
         """Takes over saved sums, whose last bits depend on the order of learning."""
         if sums.shape == self.sum_array.shape and np.allclose(sums, self.sum_array, 1e-9, 0):
@@ -208,8 +211,7 @@ class Counts(Store):
             totals.rescale(factor)
 
     def state(self) -> dict[str, Any]:
-        sums = [[totals.min_count, totals.sum_array.copy()] for totals in self.watched]
-        return {**Store.state(self), "totals": sums}
+        return {**Store.state(self), "totals": [totals.state() for totals in self.watched]}
 
     def restore(self, state: dict[str, Any]) -> None:
         for min_count, sums in state["totals"][:64]:

@@ -146,7 +146,7 @@ class Store:
             self.hold(wider)
 
     def widen(self, n_classes: Py_ssize_t) -> None:
-        self.make_room(n_classes)
+        """Takes in the classes that `make_room` has made room for."""
         self.n_classes = n_classes
 
     def drop_class(self, c: int) -> None:

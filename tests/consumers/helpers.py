@@ -1,6 +1,6 @@
 import json
 
-from streamnb import snapshot
+from streamnb import model_file
 from streamnb.consumers.predictions import encode_records
 from streamnb.consumers.processor import Processor
 from streamnb.consumers.served import ServedModel
@@ -20,7 +20,7 @@ def reasons(results):
 
 
 def stored(served):
-    return snapshot.encode(served.capture())
+    return model_file.encode(served.capture())
 
 
 def restarted(served, model=None):

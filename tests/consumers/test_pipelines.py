@@ -14,7 +14,7 @@ from river import base, compose, feature_selection, stats, utils
 from river import feature_extraction as fx
 from river import preprocessing as pp
 
-from streamnb import AutoTune, BernoulliNB, GaussianNB, MultinomialNB, Tokenizer, snapshot
+from streamnb import AutoTune, BernoulliNB, GaussianNB, MultinomialNB, Tokenizer, model_file
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.messages import Message
 from streamnb.consumers.processor import Processor
@@ -173,10 +173,10 @@ def test_state_that_a_step_takes_on_later_is_never_lost_silently():
 )
 def test_stored_state_cannot_name_code(forged):
     factory = FACTORIES["standard"]
-    model, state = snapshot.decode(stored(processor(factory).served))
+    model, state = model_file.decode(stored(processor(factory).served))
     state["pipeline"]["steps"]["StandardScaler"] = forged
     with pytest.raises(UserError, match="does not fit"):
-        ServedModel.restore(snapshot.encode(snapshot.capture(model, state)), ModelSpec(factory))
+        ServedModel.restore(model_file.encode(model_file.capture(model, state)), ModelSpec(factory))
     assert "wave" not in sys.modules
 
 

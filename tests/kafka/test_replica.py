@@ -11,7 +11,7 @@ from streamnb.consumers.kafka.clients.base import POLL_RECORDS, Batch
 from streamnb.consumers.kafka.pace import Pace
 from streamnb.consumers.kafka.replica import Lineage, Replica
 from streamnb.consumers.served import ServedModel
-from streamnb.snapshot import encode
+from streamnb.model_file import encode
 from tests.kafka.stream import assert_learned_once, make_labels
 
 TOPICS = Topics.named("m")

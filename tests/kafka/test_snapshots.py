@@ -195,5 +195,5 @@ def test_a_labels_topic_that_ends_before_the_mark(stream, topic):
     stream.run().stop()
     (served, extra), _ = topic.load(ServedModel.restore)
     extra["kafka"]["marks"] = {"0": 5}
-    topic.save(streamnb.snapshot.encode(served.capture(extra)), (5, 0))
+    topic.save(streamnb.model_file.encode(served.capture(extra)), (5, 0))
     assert "Kafka has lost records" in stream.start().error()

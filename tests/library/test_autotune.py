@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamnb import AutoTune, MultinomialNB, Tokenizer, snapshot
+from streamnb import AutoTune, MultinomialNB, Tokenizer, model_file
 from tests.corpora import NAMES, corpus_texts
 from tests.library.streams import KINDS, assert_alike, build, stream, taught
 
@@ -41,7 +41,7 @@ def test_it_survives_saving_and_takes_frames(kind):
     for x, y in events[:100]:
         looped.learn_one(x, y)
     assert tuned.losses == pytest.approx(looped.losses)
-    twins = [snapshot.decode(snapshot.encode(snapshot.capture(tuned)))[0]]
+    twins = [model_file.decode(model_file.encode(model_file.capture(tuned)))[0]]
     twins += [pickle.loads(pickle.dumps(tuned)), tuned.clone(include_attributes=True)]
     later = list(zip(*events[100:], strict=True))
     expected = tuned.score_then_learn(*later)

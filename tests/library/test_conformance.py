@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb import snapshot
+from streamnb import model_file
 from tests.library.streams import KINDS, answers, assert_alike, build, stream, taught
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -309,8 +309,8 @@ def test_top_features_finds_the_telling_one(kind):
 @given(seed=seeds, size=sizes, params=settings, fading=st.sampled_from([None, 7]))
 def test_a_saved_model_goes_on_learning_identically(kind, seed, size, params, fading):
     model = taught(kind, stream(kind, size, seed), half_life=fading, max_features=45, **params)
-    stored = snapshot.encode(snapshot.capture(model))
-    twins = [snapshot.decode(stored)[0], pickle.loads(pickle.dumps(model))]
+    stored = model_file.encode(model_file.capture(model))
+    twins = [model_file.decode(stored)[0], pickle.loads(pickle.dumps(model))]
     twins.append(model.clone(include_attributes=True))
     later = list(zip(*stream(kind, 40, seed + 1), strict=True))
     expected = model.score_then_learn(*later)

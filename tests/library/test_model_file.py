@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb import AutoTune, CategoricalNB, ModelFileError, MultinomialNB, load, save, snapshot
+from streamnb import AutoTune, CategoricalNB, ModelFileError, MultinomialNB, load, model_file, save
 from tests.library.streams import KINDS, answers, stream, taught
 
 scalars = st.one_of(
@@ -23,7 +23,7 @@ names = st.recursive(scalars, lambda items: st.lists(items | st.none(), max_size
 
 
 def stored(model):
-    return snapshot.encode(snapshot.capture(model))
+    return model_file.encode(model_file.capture(model))
 
 
 @given(name=names, category=names, label=names | st.floats(allow_nan=False))
@@ -32,7 +32,7 @@ def test_types_survive(name, category, label):
     counts.learn_one({name: 1}, label)
     categories.learn_one({name: category}, label)
     for model, feature in [(counts, name), (categories, (name, category))]:
-        twin = snapshot.decode(stored(model))[0]
+        twin = model_file.decode(stored(model))[0]
         assert repr((twin.classes_, twin.prior)) == repr(([label], model.prior))
         assert repr(twin.top_features(label)[0][0]) == repr(feature)
 
@@ -41,7 +41,7 @@ def test_a_file_round_trip(tmp_path):
     model = taught("mixed", stream("mixed", 50, 1))
     save(model, tmp_path / "model.snb", extra={"marks": {0: 41}})
     assert answers(load(str(tmp_path / "model.snb")), "mixed") == answers(model, "mixed")
-    assert snapshot.decode((tmp_path / "model.snb").read_bytes())[1] == {"marks": {0: 41}}
+    assert model_file.decode((tmp_path / "model.snb").read_bytes())[1] == {"marks": {0: 41}}
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -70,9 +70,9 @@ def test_every_cut_and_every_flipped_byte_is_noticed():
     data = stored(taught("multinomial", stream("multinomial", 5, 1)))
     for place in range(1, len(data)):
         with pytest.raises(ModelFileError, match="cut off"):
-            snapshot.decode(data[:place])
+            model_file.decode(data[:place])
         with pytest.raises(ModelFileError):
-            snapshot.decode(data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :])
+            model_file.decode(data[:place] + bytes([data[place] ^ 16]) + data[place + 1 :])
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_damage_under_a_valid_checksum_is_refused_or_harmless(kind):
             else:
                 data[place - place % 8 : place - place % 8 + 8] = rng.choice(doubles)
         try:
-            model = snapshot.decode(bytes(data) + struct.pack("<I", crc32c.crc32c(data)))[0]
+            model = model_file.decode(bytes(data) + struct.pack("<I", crc32c.crc32c(data)))[0]
         except ModelFileError:
             outcomes.add("refused")
             continue
@@ -122,7 +122,9 @@ def test_damage_under_a_valid_checksum_is_refused_or_harmless(kind):
 @pytest.mark.parametrize("kind", [*KINDS, "spam", "tuned"])
 def test_files_of_format_1_still_open(kind):
     """These files are never written again: a later release must open them as they are."""
-    model, expected = snapshot.decode((Path(__file__).parent / f"format1/{kind}.snb").read_bytes())
+    model, expected = model_file.decode(
+        (Path(__file__).parent / f"format1/{kind}.snb").read_bytes()
+    )
     for x, scores in expected:
         assert model.joint_log_likelihood(x) == pytest.approx(scores, rel=1e-9)
     assert (len(expected), model.n_learned) == (3, 30)
