@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb) $(shell find streamnb -name '*.pxd')
 CHECKED_TESTS := tests/library tests/spam --deselect tests/library/test_river.py
+# Each process has a broker of its own, which its tests may kill.
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-checked lint kafka soak bench build clean
+.PHONY: demo test test-quick test-checked lint kafka soak bench build clean
 
 demo: .venv/.has-fast build
 	$(BIN)/streamnb demo
 
 test: .venv/.has-dev build
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-quick: .venv/.has-dev build
+	$(BIN)/pytest $(PARALLEL) -m "not slow" $(ARGS)
 
 # The compiled loops use pointers, so besides Cython's own checks this build has sanitizers.
 test-checked: .venv/.has-dev

@@ -18,8 +18,8 @@ import psutil
 
 from benchmarks.harness import corpus_rows
 from streamnb.consumers.kafka import Connection, Topics
-from streamnb.consumers.kafka.cluster import Cluster
-from streamnb.consumers.kafka.topics import create_missing
+from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.state.topics import create_missing
 from tests.kafka.processes import WorkerProcess, wait_for
 
 
@@ -44,7 +44,7 @@ class Rig:
         self.broker, self.name = broker, uuid.uuid4().hex[:10]
         self.topics = topics = Topics.named(self.name)
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self.cluster = stack.enter_context(contextlib.closing(Cluster(Connection(broker))))
+        self.cluster = stack.enter_context(contextlib.closing(Cluster(Connection(broker), "bench")))
         specs = topics.specs(partitions) | {topics.labels: topics.specs(1)[topics.labels]}
         create_missing(self.cluster, specs)
         self.outputs = self.cluster.topic(topics.predictions).partitions

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.cli.running"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -12,6 +14,13 @@ def pytest_sessionstart():
         from streamnb.engine import core
 
         assert "checked" in core.__file__, "the tests found the ordinary build"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "kafka_jars" in item.fixturenames:
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

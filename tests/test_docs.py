@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Those that need a broker are run in tests/kafka.
 EXAMPLE = re.compile(r"(?<!<!-- needs a broker -->\n)^```python\n(.*?)^```", re.M | re.S)
-DOCUMENTED = [path for path in sorted(ROOT.glob("streamnb/**/*.py")) if ">>> " in path.read_text()]
+SOURCES = sorted([*ROOT.glob("streamnb/**/*.py"), *ROOT.glob("consumers/**/*.py")])
+DOCUMENTED = [path for path in SOURCES if ">>> " in path.read_text()]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", DOCUMENTED, ids=lambda path: path.stem)
 def test_docstring_examples_run(path):
-    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    module = importlib.import_module("streamnb." + name.removeprefix("streamnb."))
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
 

@@ -19,7 +19,7 @@ from streamnb.consumers.cli.set import set_settings
 from streamnb.consumers.cli.status import status
 from streamnb.consumers.cli.train import train
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.logs import printable
+from streamnb.consumers.monitoring.logs import printable
 
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -70,11 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs a command and exits. What the user can put right is reported in one line."""
     try:
         app(arguments, prog_name="streamnb")
-    except Exception as error:
-        if not isinstance(error, UserError | OSError) and not isinstance(
-            error, streamnb.ModelFileError
-        ):
-            raise
+    except (UserError, OSError, streamnb.ModelFileError) as error:
         print(f"error: {_describe(error)}", file=sys.stderr)
         sys.exit(1)
 

@@ -8,8 +8,8 @@ import typer
 
 from streamnb.consumers.cli.input_options import FormatOptions
 from streamnb.consumers.cli.options import Model
-from streamnb.consumers.logs import configure_logging, printable
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.monitoring.logs import configure_logging, printable
+from streamnb.consumers.serving.spec import ModelSpec
 
 _SYNTHETIC_MESSAGES = 30_000
 _MOST_FROM_A_FILE = 60_000

@@ -27,12 +27,12 @@ def evaluate(
     """Predict each row of a file and then learn it, and say how well that went."""
     from streamnb.atomic import replacing
     from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
-    from streamnb.consumers.files.evaluation import Evaluation
+    from streamnb.consumers.evaluation.progressive import Evaluation
     from streamnb.consumers.files.models import open_for_learning
     from streamnb.consumers.files.rejects import Rejects
-    from streamnb.consumers.processor import Processor
     from streamnb.consumers.reports import terminal
-    from streamnb.consumers.served import ServedModel
+    from streamnb.consumers.serving.model import ServedModel
+    from streamnb.consumers.serving.processor import Processor
 
     inputs, classes = source.inputs(seed if shuffle else None), model.class_list()
     refuse_to_overwrite(report, inputs.all_paths)

@@ -6,6 +6,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import typer
+
+
+def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
 
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer each field of a dataclass parameter as an option of its own."""

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from streamnb.consumers.cli.groups import option
 from streamnb.consumers.cli.options import FieldOptions
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.files.options import ColumnType, Format, Inputs
+from streamnb.consumers.files.options import FileFormat, Inputs
+from streamnb.consumers.records.schema import ColumnType
 
-
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Input")
+_option = partial(option, "Input")
 
 
 def _names(listed: str | None) -> list[str]:
@@ -28,7 +29,7 @@ class FormatOptions(FieldOptions):
     """How to read files, for a command that names them in its own way."""
 
     format: Annotated[
-        Format | None, _option("NAME", "csv, tsv, jsonl, lines or mail.", "--format")
+        FileFormat | None, _option("NAME", "csv, tsv, jsonl, lines or mail.", "--format")
     ] = None
     encoding: Annotated[str, _option("NAME", "Such as cp1252 or utf-16.", "--encoding")] = "utf-8"
     separator: Annotated[str | None, _option("CHAR|tab", "What stands between cells.")] = None

@@ -21,11 +21,11 @@ def inspect(
     """Show what a model file holds, and explain a prediction."""
     from streamnb.consumers.files.models import read_model
     from streamnb.consumers.reports import inspection, terminal
-    from streamnb.consumers.spec import ModelSpec
+    from streamnb.consumers.serving.spec import ModelSpec
 
     explaining = text is not None or features is not None
-    served, layout = read_model(model_file, ModelSpec(pipeline) if explaining else None)
-    summary = inspection.describe(served, layout, top) | {"bytes": model_file.stat().st_size}
+    served, schema = read_model(model_file, ModelSpec(pipeline) if explaining else None)
+    summary = inspection.describe(served, schema, top) | {"bytes": model_file.stat().st_size}
     if explaining:
         summary["explanation"] = inspection.explain(served, text, features, top)
     if as_json:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from streamnb.consumers.cli.groups import option
 from streamnb.consumers.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,26 +16,24 @@ if TYPE_CHECKING:
 _KAFKA, _TOPICS, _SECURITY = "Kafka", "Topics", "Security"
 
 
-def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
-
-
 def _file(help: str) -> Any:
-    return _option(_SECURITY, help, metavar="FILE", exists=True, dir_okay=False)
+    return option(_SECURITY, "FILE", help, exists=True, dir_okay=False)
 
 
 def _topic(role: str) -> Any:
-    return _option(_TOPICS, f"Instead of NAME.{role}.", metavar="TOPIC")
+    return option(_TOPICS, "TOPIC", f"Instead of NAME.{role}.")
 
 
 Partitions = Annotated[
     int | None,
-    _option(
+    option(
         _TOPICS,
-        "For topics that have to be created. By default 1 for labels, and 6 for events and "
-        "predictions.",
+        "N",
+        (
+            "For topics that have to be created. By default 1 for labels, and 6 for events and "
+            "predictions."
+        ),
         "--partitions",
-        metavar="N",
         min=1,
     ),
 ]
@@ -50,17 +49,19 @@ Factory = Annotated[
 class ConnectionOptions:
     bootstrap: Annotated[
         str,
-        _option(_KAFKA, "Brokers, with commas between.", "--bootstrap", "-b", metavar="HOST:PORT"),
+        option(_KAFKA, "HOST:PORT", "Brokers, with commas between.", "--bootstrap", "-b"),
     ] = "localhost:9092"
     client: Annotated[
         Literal["kafka-python", "confluent"],
-        _option(_KAFKA, "The client library. confluent is faster, and needs the `fast` extra."),
+        option(
+            _KAFKA, None, "The client library. confluent is faster, and needs the `fast` extra."
+        ),
     ] = "kafka-python"
     connect_timeout: Annotated[
-        float, _option(_KAFKA, "How long to wait for a broker.", metavar="SECONDS", min=0.1)
+        float, option(_KAFKA, "SECONDS", "How long to wait for a broker.", min=0.1)
     ] = 5.0
     tls: Annotated[
-        bool, _option(_SECURITY, "Encrypt. Any other --tls option implies it.", "--tls")
+        bool, option(_SECURITY, None, "Encrypt. Any other --tls option implies it.", "--tls")
     ] = False
     tls_ca: Annotated[Path | None, _file("The authority to trust, if not the system's.")] = None
     tls_cert: Annotated[Path | None, _file("This client's certificate, for mutual TLS.")] = None
@@ -70,9 +71,9 @@ class ConnectionOptions:
     ] = None
     sasl_mechanism: Annotated[
         Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None,
-        _option(_SECURITY, "How to log in.", case_sensitive=False),
+        option(_SECURITY, None, "How to log in.", case_sensitive=False),
     ] = None
-    sasl_username: Annotated[str | None, _option(_SECURITY, "Who logs in.", metavar="USER")] = None
+    sasl_username: Annotated[str | None, option(_SECURITY, "USER", "Who logs in.")] = None
     sasl_password_file: Annotated[
         Path | None, _file("Holds the password; or set STREAMNB_SASL_PASSWORD.")
     ] = None
@@ -115,11 +116,11 @@ class NameOptions:
     """Enough to find a model's snapshots, which name its other topics."""
 
     name: Annotated[
-        str, _option(_KAFKA, "The model's name, which its topics begin with.", "--name")
+        str, option(_KAFKA, None, "The model's name, which its topics begin with.", "--name")
     ]
     snapshots_topic: Annotated[str | None, _topic("snapshots")] = None
     group: Annotated[
-        str | None, _option(_TOPICS, "The consumer group, instead of NAME.workers.", "--group")
+        str | None, option(_TOPICS, None, "The consumer group, instead of NAME.workers.", "--group")
     ] = None
 
     def topics(self) -> "Topics":

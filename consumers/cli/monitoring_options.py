@@ -4,40 +4,38 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
-from streamnb.consumers.logs import configure_logging
+from streamnb.consumers.cli.groups import option
+from streamnb.consumers.monitoring.logs import configure_logging
 
 if TYPE_CHECKING:
-    from streamnb.consumers.monitoring import Monitor
+    from streamnb.consumers.monitoring.monitor import Monitor
 
-
-def _option(help: str, **more: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Monitoring", **more)
+_option = partial(option, "Monitoring")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MonitoringOptions:
-    metrics: Annotated[bool, _option("Serve /metrics, /healthz and /readyz.")] = True
-    metrics_host: Annotated[str, _option("Where to serve them.", metavar="HOST")] = "127.0.0.1"
+    metrics: Annotated[bool, _option(None, "Serve /metrics, /healthz and /readyz.")] = True
+    metrics_host: Annotated[str, _option("HOST", "Where to serve them.")] = "127.0.0.1"
     metrics_port: Annotated[
         int | None,
-        _option("By default the first free port from 9464.", metavar="PORT", min=0, max=65535),
+        _option("PORT", "By default the first free port from 9464.", min=0, max=65535),
     ] = None
     log_format: Annotated[
-        Literal["auto", "text", "json"], _option("auto is text on a terminal, else JSON.")
+        Literal["auto", "text", "json"], _option(None, "auto is text on a terminal, else JSON.")
     ] = "auto"
     log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], _option("The least that is logged.")
+        Literal["debug", "info", "warning", "error"], _option(None, "The least that is logged.")
     ] = "info"
 
     @contextlib.contextmanager
     def monitor(self) -> Iterator["Monitor"]:
         """Sets up logging, and serves a monitor for the length of the block."""
-        from streamnb.consumers.endpoints import endpoints
-        from streamnb.consumers.monitoring import Monitor
+        from streamnb.consumers.monitoring.endpoints import endpoints
+        from streamnb.consumers.monitoring.monitor import Monitor
 
         configure_logging(self.log_format, self.log_level)
         monitor = Monitor()

@@ -8,16 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from streamnb.consumers.cli.groups import option
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.fields import Fields
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.records.schema import PARTS
+from streamnb.consumers.serving.spec import ModelSpec
+from streamnb.kinds import KINDS
 
 _MODEL, _SETTINGS, _FIELDS = "Model", "Settings", "Message fields"
-
-
-def _option(panel: str, metavar: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
-
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Explain = Annotated[
@@ -26,11 +23,10 @@ Explain = Annotated[
 ]
 Model = Annotated[
     str | None,
-    _option(
+    option(
         _MODEL,
         "KIND",
-        "spam, multinomial, bernoulli, complement, categorical, gaussian, kernel, mixed, "
-        "or package.module:factory for a river pipeline.",
+        f"{', '.join(KINDS)}, or package.module:factory for a river pipeline.",
         "--model",
     ),
 ]
@@ -41,19 +37,19 @@ class SettingOptions:
     """The settings that can change while a model runs."""
 
     alpha: Annotated[
-        str | None, _option(_SETTINGS, "NUMBER|auto", "Smoothing: more is steadier.", "--alpha")
+        str | None, option(_SETTINGS, "NUMBER|auto", "Smoothing: more is steadier.", "--alpha")
     ] = None
     min_count: Annotated[
-        str | None, _option(_SETTINGS, "NUMBER|auto", "Ignore features seen in fewer events.")
+        str | None, option(_SETTINGS, "NUMBER|auto", "Ignore features seen in fewer events.")
     ] = None
     prior: Annotated[
-        str | None, _option(_SETTINGS, "learned|uniform", "The class prior.", "--prior")
+        str | None, option(_SETTINGS, "learned|uniform", "The class prior.", "--prior")
     ] = None
     spam_threshold: Annotated[
-        str | None, _option(_SETTINGS, "P", "The least probability of spam that is called spam.")
+        str | None, option(_SETTINGS, "P", "The least probability of spam that is called spam.")
     ] = None
     ham_threshold: Annotated[
-        str | None, _option(_SETTINGS, "P", "The greatest probability of spam that is called ham.")
+        str | None, option(_SETTINGS, "P", "The greatest probability of spam that is called ham.")
     ] = None
 
     def given_settings(self) -> dict[str, str]:
@@ -67,24 +63,24 @@ class ModelOptions(SettingOptions):
 
     model: Model = None
     classes: Annotated[
-        str | None, _option(_MODEL, "A,B", "The only labels to accept.", "--classes")
+        str | None, option(_MODEL, "A,B", "The only labels to accept.", "--classes")
     ] = None
     half_life: Annotated[
-        float | None, _option(_MODEL, "EVENTS", "Forget: an event counts half after this many.")
+        float | None, option(_MODEL, "EVENTS", "Forget: an event counts half after this many.")
     ] = None
     max_features: Annotated[
-        int | None, _option(_MODEL, "N", "Drop the rarest features past this many.", min=1)
+        int | None, option(_MODEL, "N", "Drop the rarest features past this many.", min=1)
     ] = None
     transform: Annotated[
         str | None,
-        _option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
+        option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
     ] = None
     lmbda: Annotated[
-        float | None, _option(_MODEL, "POWER", "The power of box-cox or yeo-johnson.", "--lmbda")
+        float | None, option(_MODEL, "POWER", "The power of box-cox or yeo-johnson.", "--lmbda")
     ] = None
     feature_kind: Annotated[
         list[str] | None,
-        _option(_MODEL, "NAME=KIND", "For mixed: text, categorical, gaussian or kernel. Repeats."),
+        option(_MODEL, "NAME=KIND", "For mixed: text, categorical, gaussian or kernel. Repeats."),
     ] = None
 
     def spec(self) -> ModelSpec:
@@ -115,7 +111,7 @@ class ModelOptions(SettingOptions):
 
 
 def _field(part: str) -> Any:
-    return _option(_FIELDS, "NAME", f"The field that holds {part}.")
+    return option(_FIELDS, "NAME", f"The field that holds {part}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,8 +127,5 @@ class FieldOptions:
 
     def given_fields(self) -> dict[str, str]:
         """By part, such as `{"text": "payload.body"}`."""
-        names = {part: getattr(self, f"{part}_field") for part in Fields.__dataclass_fields__}
+        names = {part: getattr(self, f"{part}_field") for part in PARTS}
         return {part: name for part, name in names.items() if name is not None}
-
-    def fields(self) -> Fields:
-        return Fields(**self.given_fields())

@@ -37,16 +37,16 @@ def predict(
     from streamnb.consumers.files.options import Purpose
     from streamnb.consumers.files.output import CsvWriter, JsonWriter
     from streamnb.consumers.files.rejects import Rejects
-    from streamnb.consumers.processor import Processor
-    from streamnb.consumers.spec import ModelSpec
+    from streamnb.consumers.serving.processor import Processor
+    from streamnb.consumers.serving.spec import ModelSpec
 
     inputs = source.inputs()
     refuse_to_overwrite(output, [model_file, *inputs.all_paths])
-    served, layout = read_model(model_file, ModelSpec(pipeline, settings=settings.given_settings()))
+    served, schema = read_model(model_file, ModelSpec(pipeline, settings=settings.given_settings()))
     if not served.model.classes_:
         raise UserError(f"the model in {model_file} has learned nothing yet")
     kind = None if served.has_pipeline else served.model.kind
-    dataset = Dataset(inputs, Purpose(needs_labels=False, kind=kind, layout=layout))
+    dataset = Dataset(inputs, Purpose(needs_labels=False, kind=kind, schema=schema))
     processor, rejects = Processor(served, explain=explain), Rejects(say, strict=strict)
     chosen = to or _FORMATS.get(output.suffix.lower() if output else "", "jsonl")
     predicted = 0
@@ -59,7 +59,7 @@ def predict(
         writer = (
             JsonWriter(file)
             if chosen == "jsonl"
-            else CsvWriter(file, chosen, verdicts=served.model.kind == "spam", reasons=explain > 0)
+            else CsvWriter(file, chosen, verdicts=served.model.gives_verdicts, reasons=explain > 0)
         )
         with reading(dataset, bar=not (to_stdout and sys.stdout.isatty())) as batches:
             for batch in batches:

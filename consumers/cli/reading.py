@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.files.batch import Batch
+from streamnb.consumers.files.batch import RowBatch
 from streamnb.consumers.files.dataset import Dataset
-from streamnb.consumers.logs import printable
+from streamnb.consumers.monitoring.logs import printable
 
 
 def say(line: str) -> None:
@@ -17,7 +17,7 @@ def say(line: str) -> None:
 
 
 @contextlib.contextmanager
-def reading(dataset: Dataset, *, bar: bool = True) -> Iterator[Iterator[Batch]]:
+def reading(dataset: Dataset, *, bar: bool = True) -> Iterator[Iterator[RowBatch]]:
     """The dataset's batches, with how it is read and, on a terminal, a progress bar."""
     for line in dataset.description:
         say(line)
@@ -37,7 +37,7 @@ def reading(dataset: Dataset, *, bar: bool = True) -> Iterator[Iterator[Batch]]:
 
 
 @contextlib.contextmanager
-def _progress_bar(dataset: Dataset) -> Iterator[Iterator[Batch]]:
+def _progress_bar(dataset: Dataset) -> Iterator[Iterator[RowBatch]]:
     from rich import progress
     from rich.console import Console
 
@@ -51,7 +51,7 @@ def _progress_bar(dataset: Dataset) -> Iterator[Iterator[Batch]]:
     )
     task = bar.add_task("", total=dataset.size, rows=0)
 
-    def advancing() -> Iterator[Batch]:
+    def advancing() -> Iterator[RowBatch]:
         rows = 0
         for batch in dataset:
             yield batch

@@ -47,12 +47,12 @@ def run(
     Start more with the same --name to share the work. The first one's model is the spam filter
     unless --model says otherwise; later ones take the model from the snapshot.
     """
-    from streamnb.consumers.kafka import Worker, WorkerOptions
-    from streamnb.consumers.kafka.cluster import check_reachable
+    from streamnb.consumers.kafka import Fields, Worker, WorkerOptions
+    from streamnb.consumers.kafka.clients.cluster import check_reachable
 
     options = WorkerOptions(
         model=model.spec(),
-        fields=fields.fields() if fields.given_fields() else None,
+        fields=Fields(**named) if (named := fields.given_fields()) else None,
         classes=model.class_list(),
         start_from=start_from,
         explain=explain,

@@ -29,7 +29,6 @@ def send(
     from streamnb.consumers.files.options import Purpose
     from streamnb.consumers.files.rejects import Rejects
     from streamnb.consumers.kafka import Sender
-    from streamnb.consumers.messages import Refusal
 
     inputs, rejects = source.inputs(seed if shuffle else None), Rejects(say, strict=strict)
     with Sender(kafka.connection(), where.topics(), partitions) as sender:
@@ -40,8 +39,7 @@ def send(
             with reading(dataset) as batches:
                 for batch in batches:
                     if strict:  # stops before any of the batch is sent
-                        rows = enumerate(batch.messages)
-                        rejects.add(batch, ((n, m) for n, m in rows if isinstance(m, Refusal)))
+                        rejects.add(batch, batch.refusals())
                     rejects.add(batch, sender.send(batch.messages, as_events=events))
         finally:
             # After a failure too: sending the same labels again would teach them twice.

@@ -21,7 +21,7 @@ def set_settings(
 ) -> None:
     """Change settings on every worker, at once and with nothing learned again."""
     from streamnb.consumers.kafka import change_settings
-    from streamnb.consumers.settings import NAMES
+    from streamnb.consumers.serving.settings import NAMES
 
     changes: dict[str, str | None] = dict.fromkeys(name.replace("-", "_") for name in reset or ())
     if not changes.keys() <= set(NAMES):

@@ -23,7 +23,7 @@ def status(
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from streamnb.consumers.running import WINDOW
+    from streamnb.consumers.serving.metrics import WINDOW
 
     yield "model", facts["model"]
     yield "workers", str(facts["workers"])

@@ -1,5 +1,6 @@
 """`streamnb train`"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -23,13 +24,13 @@ def train(
     """Learn a file's rows and save the model, for `predict` or `run --from`."""
     from streamnb.atomic import replacing
     from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
-    from streamnb.consumers.files.models import open_for_learning, write_model
+    from streamnb.consumers.evaluation.tally import LabelTally
+    from streamnb.consumers.files.models import SCHEMA_KEY, open_for_learning
     from streamnb.consumers.files.rejects import Rejects
-    from streamnb.consumers.files.tally import LabelTally
-    from streamnb.consumers.labels import label_name
-    from streamnb.consumers.processor import Processor
+    from streamnb.consumers.records.message import label_name
     from streamnb.consumers.reports import terminal
-    from streamnb.consumers.served import ServedModel
+    from streamnb.consumers.serving.model import ServedModel
+    from streamnb.consumers.serving.processor import Processor
 
     inputs, classes = source.inputs(seed if shuffle else None), model.class_list()
     refuse_to_overwrite(output, inputs.all_paths)
@@ -44,11 +45,11 @@ def train(
                 rejects.add(batch, results.refusals)
                 tally.add(results.labels)
         rejects.finish(tally.events)
-        write_model(served, dataset.layout, file)
+        served.write(file, {SCHEMA_KEY: asdict(dataset.schema)})
     for note in tally.notes:
         say(note)
     learner = served.model
-    adapts = learner.kind == "spam" or learner.half_life or served.settings.learner is not learner
+    adapts = learner.gives_verdicts or learner.half_life or served.settings.learner is not learner
     if tally.is_sorted and adapts:
         say("The rows are sorted by label, and this model depends on their order: add --shuffle.")
     summary = {

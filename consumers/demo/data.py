@@ -7,8 +7,8 @@ from streamnb.consumers.errors import UserError
 from streamnb.consumers.files.models import open_for_learning
 from streamnb.consumers.files.options import Inputs
 from streamnb.consumers.files.rejects import Rejects
-from streamnb.consumers.messages import Message, Refusal
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.records.message import Message
+from streamnb.consumers.serving.spec import ModelSpec
 
 # With fewer, some steps of the demo would have no message at all.
 FEWEST = 60
@@ -21,8 +21,7 @@ def read_messages(
     dataset, suited = open_for_learning(dataclasses.replace(inputs, shuffle=0), spec)
     rejects, messages = Rejects(say), list[Message]()
     for batch in dataset:
-        rows = enumerate(batch.messages)
-        rejects.add(batch, ((row, each) for row, each in rows if isinstance(each, Refusal)))
+        rejects.add(batch, batch.refusals())
         messages += (m for m in batch.messages if isinstance(m, Message) and m.label is not None)
         if len(messages) >= most:
             break

@@ -9,9 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamnb.consumers.demo.system import System
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.messages import Message
-from streamnb.consumers.settings import AUTO
+from streamnb.consumers.records.message import Message, label_name
+from streamnb.consumers.serving.settings import AUTO
 
 # Points on the accuracy chart, for each act.
 STEPS = 10
@@ -77,7 +76,7 @@ class Story:
     def _step(self, act: Act, messages: Sequence[Message], seconds: float) -> None:
         start, served = time.monotonic(), self.system.served
         answers = [answer for part in _parts(messages) for answer in self.system.exchange(part)]
-        read = served.translate_label or label_name
+        read = served.model.read_label or label_name
         hits = [
             read(answer.prediction) == read(self._messages[answer.id].label)
             for answer in answers

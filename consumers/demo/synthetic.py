@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamnb.consumers.messages import Message
+from streamnb.consumers.records.message import Message
 
 _SPAM_SHARE = 0.3
 _MISLABELLED = 0.02

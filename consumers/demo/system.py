@@ -1,7 +1,6 @@
 """A broker and a worker in this process, used through Kafka alone, as any other client would."""
 
 import contextlib
-import itertools
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,12 +10,13 @@ import msgspec
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.kafka import Connection, Sender, Topics, Worker, WorkerOptions
 from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.cluster import Cluster
-from streamnb.consumers.messages import Message
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.writer import CompactedWriter
+from streamnb.consumers.kafka.state.control import control_records
+from streamnb.consumers.records.message import Message
+from streamnb.consumers.serving.spec import ModelSpec
 
 _TIMEOUT = 60.0
-_SETTING_BYTES = 10_000
 _TOPICS = Topics.named("demo")
 
 
@@ -37,14 +37,13 @@ class System:
         #: Only ever looked at: every change to it goes through Kafka.
         self.served = worker.monitor.served
         self._sender = stack.enter_context(Sender(connection, _TOPICS))
-        client = client_for(connection)
-        control = client.producer(connection, [_TOPICS.control], _SETTING_BYTES)
-        self._control = stack.enter_context(contextlib.closing(control))
+        cluster = stack.enter_context(contextlib.closing(Cluster(connection, _TOPICS.group)))
+        control = stack.enter_context(contextlib.closing(CompactedWriter(cluster, _TOPICS.control)))
+        self._write = lambda settings: control.write(control_records(settings))
         self._write({"alpha": None})  # connects now, so that no later change is timed with that
-        consumer = client.range_consumer(connection, "demo.viewer")
+        consumer = client_for(connection).range_consumer(connection, "demo.viewer")
         self._consumer = stack.enter_context(contextlib.closing(consumer))
-        with contextlib.closing(Cluster(connection)) as cluster:
-            outputs = cluster.existing([_TOPICS.predictions, _TOPICS.errors]).values()
+        outputs = cluster.existing([_TOPICS.predictions, _TOPICS.errors]).values()
         consumer.assign({partition: 0 for topic in outputs for partition in topic.partitions})
 
     def exchange(self, messages: Sequence[Message]) -> list[Prediction]:
@@ -71,14 +70,9 @@ class System:
             return settings.items() <= self.served.settings.values.items()
 
         start = time.monotonic()
-        self._write({name: str(value).encode() for name, value in settings.items()})
+        self._write(settings)
         _wait_until(followed)
         return time.monotonic() - start
-
-    def _write(self, values: Mapping[str, bytes | None]) -> None:
-        keys = map(str.encode, values)
-        self._control.send((_TOPICS.control, 0), keys, values.values(), itertools.repeat(None))
-        self._control.flush(_TIMEOUT)
 
 
 def _wait_until(condition: Callable[[], bool]) -> None:

@@ -1,1 +1,1 @@
-"""Messages from files, and what the file commands do with them."""
+"""Files and mailboxes as streams of messages, and predictions as files."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from streamnb.consumers.messages import Message, Refusal
+from streamnb.consumers.records.message import Message, Refusal
 
 Row = tuple[Message | Refusal, str, int]
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """Consecutive rows. One that cannot be read stays in its place, as a refusal."""
 
     messages: list[Message | Refusal]
@@ -16,15 +16,18 @@ class Batch(NamedTuple):
     lines: Sequence[int]
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> "Batch":
+    def of(cls, rows: Iterable[Row]) -> "RowBatch":
         messages, files, lines = zip(*rows, strict=True)
         return cls(list(messages), files, lines)
 
     def rows(self) -> Iterable[Row]:
         return zip(*self, strict=True)
 
-    def cut(self, start: int, stop: int) -> "Batch":
-        return Batch(self.messages[start:stop], self.files[start:stop], self.lines[start:stop])
+    def refusals(self) -> list[tuple[int, Refusal]]:
+        return [(row, each) for row, each in enumerate(self.messages) if isinstance(each, Refusal)]
+
+    def cut(self, start: int, stop: int) -> "RowBatch":
+        return RowBatch(self.messages[start:stop], self.files[start:stop], self.lines[start:stop])
 
     def place(self, position: int) -> str:
         return f"{self.files[position]}, line {self.lines[position]}"

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.schema import ColumnType, Schema
 
-from .options import ColumnType, Inputs, Layout, Purpose
+from .options import Inputs, Purpose
 from .values import infer_type, is_prose, read_code
 
 Sample = Mapping[str, Sequence[str]]
@@ -17,9 +18,7 @@ LABEL_NAMES = (
     *("sentiment", "outcome", "y"),
 )
 TEXT_NAMES = ("text", "message", "content", "body", "sms")
-NUMBER_MODELS = ("gaussian", "kernel")
-TABLE_MODELS = (*NUMBER_MODELS, "categorical")
-COUNT_MODELS = ("multinomial", "bernoulli", "complement")
+FEATURES_ONLY = ("numbers", "categories")  # what the models that take no text read
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:uu)?id|^index|^unnamed: 0)$|[a-z]I[dD]$")
 _MAIL_HEADER = re.compile(r"From |[!-9;-~]+:")
@@ -49,8 +48,8 @@ def are_spam_labels(labels: Iterable[object]) -> bool:
     return bool(names) and names <= {"spam", "ham"}
 
 
-class Chooser:
-    """Chooses the layout of one file. `nested` names columns that hold JSON objects or arrays."""
+class SchemaGuesser:
+    """Chooses the schema of one file. `nested` names columns that hold JSON objects or arrays."""
 
     def __init__(
         self,
@@ -61,18 +60,18 @@ class Chooser:
         nested: Iterable[str] = (),
     ) -> None:
         self._file, self._sample, self._inputs, self._purpose = file, sample, inputs, purpose
-        self._nested = set(nested)
+        self._nested, self._reads = set(nested), purpose.reads
         self._fields = {
             part: self._named(name, f"--{part}-field") for part, name in inputs.fields.items()
         }
-        self._known = purpose.layout or Layout()
+        self._known = purpose.schema or Schema()
         # Neither the user's features nor the model's may be given another job.
         names = [*inputs.ignore, *inputs.columns, *self._known.types]
         self._reserved = {find(name, sample) for name in names}
-        for name in () if purpose.layout else inputs.ignore:
+        for name in () if purpose.schema else inputs.ignore:
             self._named(name, "--ignore")
 
-    def choose(self) -> Layout:
+    def choose(self) -> Schema:
         for part, name in self._known.fields.items():
             if self._known.types or not name.isdigit():  # a numbered column may have moved
                 self._take(part, [name])
@@ -83,14 +82,14 @@ class Chooser:
             self._guess_label()
         if self._purpose.needs_labels and "label" not in self._fields:
             raise self._lacking("label column: name it with --label-field")
-        if not self._has_content() and self._purpose.kind not in TABLE_MODELS:
+        if not self._has_content() and self._reads not in FEATURES_ONLY:
             self._guess_text()
         if self._needs_text() and not self._has_content():
             raise self._lacking("text column: name it with --text-field")
         types = (self._known.types or self._feature_types()) if self._wants_features() else {}
         if not types and not self._has_content():
             raise self._lacking("column to learn from: name it with --text-field or --columns")
-        return Layout(self._fields, types)
+        return Schema(self._fields, types)
 
     def _named(self, name: str, option: str) -> str:
         if (column := find(name, self._sample)) is None:
@@ -124,12 +123,12 @@ class Chooser:
         return not self._fields.keys().isdisjoint(("text", "email", "features"))
 
     def _needs_text(self) -> bool:
-        return self._purpose.kind == "spam" or bool(self._known.fields.keys() & {"text", "email"})
+        return self._reads == "mail" or bool(self._known.fields.keys() & {"text", "email"})
 
     def _find_content(self) -> None:
         if (features := find("features", self._sample)) in self._nested:
             self._take("features", [features])
-        if self._purpose.kind in TABLE_MODELS or "email" in self._fields:
+        if self._reads in FEATURES_ONLY or "email" in self._fields:
             return
         named = filter(None, (find(name, self._free()) for name in TEXT_NAMES))
         self._take("text", filter(self._may_be_text, named))
@@ -140,7 +139,7 @@ class Chooser:
 
     def _may_be_text(self, name: str) -> bool:
         """In a table of cars, `body` is a category."""
-        if fold(name) == "text" or self._needs_text() or self._purpose.kind in COUNT_MODELS:
+        if fold(name) == "text" or self._needs_text() or self._reads == "counts":
             return True
         cells = self._sample[name]
         is_category = len(set(cells)) * 2 <= len(cells) and not is_prose(cells)
@@ -167,10 +166,10 @@ class Chooser:
         types = {name: self._type(name) for name in free}
         prose = [name for name in free if types[name] == "text"]
         labels = self._sample.get(self._fields.get("label", ""), ())
-        is_mixed = self._purpose.kind == "mixed" and len(free) > 1
+        is_mixed = self._reads == "anything" and len(free) > 1
         if (self._inputs.columns or self._known.types or is_mixed) and not self._needs_text():
             return
-        wanted = self._needs_text() or self._purpose.kind in COUNT_MODELS or are_spam_labels(labels)
+        wanted = self._needs_text() or self._reads == "counts" or are_spam_labels(labels)
         if len(free) == 1 and types[free[0]] == "category":
             cells = self._sample[free[0]]
             self._take("text", free if wanted or len(set(cells)) * 2 > len(cells) else ())
@@ -178,18 +177,18 @@ class Chooser:
             self._take("text", prose)
 
     def _wants_features(self) -> bool:
-        if "features" in self._fields or self._purpose.kind == "spam":
+        if "features" in self._fields or self._reads == "mail":
             return False
-        if self._purpose.layout and self._needs_text():
+        if self._purpose.schema and self._needs_text():
             return bool(self._known.types)
-        asked = self._inputs.columns or self._known.types or self._purpose.kind == "mixed"
+        asked = self._inputs.columns or self._known.types or self._reads == "anything"
         return bool(asked) or not self._has_content()
 
     def _type(self, name: str) -> ColumnType | None:
         return infer_type(name, self._sample[name])
 
     def _feature_types(self) -> dict[str, ColumnType | None]:
-        kind = self._purpose.kind
+        kind, reads = self._purpose.kind, self._reads
         names = [self._named(name, "--columns") for name in self._inputs.columns]
         if self._fields.get("label", "") in names:
             raise UserError("--columns must not name the label")
@@ -197,14 +196,14 @@ class Chooser:
         types: dict[str, ColumnType | None] = {}
         for name in names or [name for name in self._free() if not self._is_id(name)]:
             found = given.get(name) or self._type(name)
-            if (kind, found) == ("categorical", "number") and not any(
+            if (reads, found) == ("categories", "number") and not any(
                 isinstance(read_code(cell), str) for cell in self._sample[name]
             ):
                 found = "code"
             types[name] = found
         words = [name for name, found in types.items() if found in ("category", "text")]
-        if words and kind in NUMBER_MODELS + COUNT_MODELS:
-            text = "--text-field for a text, " if kind in COUNT_MODELS else ""
+        if words and reads in ("numbers", "counts"):
+            text = "--text-field for a text, " if reads == "counts" else ""
             raise UserError(
                 f"{self._file}: a {kind} model cannot take the words in {listing(words)}: "
                 f"use {text}--model mixed, or --ignore to leave columns out"

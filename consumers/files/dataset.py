@@ -7,18 +7,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.messages import Message
+from streamnb.consumers.records.message import Message
+from streamnb.consumers.records.schema import Schema
 
 from . import mail
-from .batch import Batch, Row
+from .batch import Row, RowBatch
 from .columns import fold, listing
+from .csv.reader import CsvFile
 from .describing import describe_columns, describe_objects
-from .jsonlines import JsonLines
-from .options import Inputs, Layout, Purpose
+from .json import JsonLinesFile
+from .options import Inputs, Purpose
 from .shuffling import shuffled
-from .sources import BLOCK_CHARS, STDIN, Source, first_block, read_blocks
+from .sources import BLOCK_CHARS, STDIN, InputFile, first_block, read_blocks
 from .spellings import Spellings
-from .table import Table
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *_JSON_SUFFIXES)
@@ -29,31 +30,31 @@ _MAIL_BATCH_BYTES = 4 * BLOCK_CHARS
 class Dataset:
     """Reads its inputs once, in batches of bounded size. Raises UserError and OSError.
 
-    Opening it reads the first batch, and so settles `layout`, `description` and `suggested_kind`.
+    Opening it reads the first batch, and so settles `schema`, `description` and `suggested_kind`.
     """
 
     def __init__(self, inputs: Inputs, purpose: Purpose | None = None) -> None:
         self._inputs, self._purpose = inputs, purpose or Purpose()
         self._spellings = Spellings(self._purpose.classes)
-        self._source: Source | None = None
+        self._source: InputFile | None = None
         self._done = 0
-        self.layout = Layout()
+        self.schema = Schema()
         #: How the input is being read, for the user to check.
         self.description: list[str] = []
         #: The size of the input, in the unit of `position`; None for a pipe.
         self.size: int | None = None
         batches = self._open()
         #: The first rows, in the order of the files.
-        self.first = next(batches, Batch([], [], []))
+        self.first = next(batches, RowBatch([], [], []))
         if not self.first.messages:
             raise UserError(f"{self.name} has no rows")
-        self._batches: Iterator[Batch] = itertools.chain([self.first], batches)
-        if "features" in self.layout.fields:
+        self._batches: Iterator[RowBatch] = itertools.chain([self.first], batches)
+        if "features" in self.schema.fields:
             self.description.append(describe_objects(self.first))
         if inputs.shuffle is not None:
             self._batches = shuffled(self._batches, inputs.shuffle)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[RowBatch]:
         return self._batches
 
     @property
@@ -80,7 +81,7 @@ class Dataset:
             return "mixed", "the data is a table"
         labels = Counter(fold(str(each.label)) for each in messages if each.label is not None)
         names = ["spam", "ham"]
-        if fold(self.layout.fields.get("label", "")) in ("spam", "is_spam"):
+        if fold(self.schema.fields.get("label", "")) in ("spam", "is_spam"):
             names += ["0", "1", "true", "false"]
         fitting = sum(labels[name] for name in names)
         # A mistyped label is to be reported, not to change the model.
@@ -88,7 +89,7 @@ class Dataset:
             return "spam", "the labels are spam and ham"
         return "multinomial", "the data is text"
 
-    def _open(self) -> Iterator[Batch]:
+    def _open(self) -> Iterator[RowBatch]:
         inputs = self._inputs
         classes = [*(("spam", path) for path in inputs.spam), *(("ham", p) for p in inputs.ham)]
         if bool(classes) == bool(inputs.paths):
@@ -103,51 +104,53 @@ class Dataset:
             classes += list(mail.class_folders(path).items()) or [("", path)]
         return self._mail(classes)
 
-    def _files(self, paths: list[Path]) -> Iterator[Batch]:
+    def _files(self, paths: list[Path]) -> Iterator[RowBatch]:
         if all(path.is_file() for path in paths):
             self.size = sum(path.stat().st_size for path in paths)
         for path in paths:
-            self._source = Source(path)
+            self._source = InputFile(path)
             yield from self._file(self._source, len(paths))
             self._done += path.stat().st_size if self.size else 0
 
-    def _file(self, source: Source, count: int) -> Iterator[Batch]:
+    def _file(self, source: InputFile, count: int) -> Iterator[RowBatch]:
         inputs, purpose = self._inputs, self._purpose
         with source.open() as stream:
             untold = not inputs.format and source.suffix not in _TABLE_SUFFIXES
             if untold and (source.suffix in _MAIL_SUFFIXES or mail.is_mail(stream.peek())):
                 self._start_mail([("", source.name, None)] if not self.description else [])
                 messages = mail.split_mail(stream)
-                yield from _batched(mail.Mail(source.name, *each, None) for each in messages)
+                yield from _batched(mail.StoredMail(source.name, *each, None) for each in messages)
                 return
             blocks = read_blocks(stream, source.name, inputs.encoding)
             first = first_block(blocks, source.name)
             blocks = itertools.chain([first], blocks)
             is_json = next(filter(str.strip, first.lines)).lstrip().startswith(('{"', '{ "', "[{"))
-            reader: JsonLines | Table
+            reader: JsonLinesFile | CsvFile
             if inputs.format == "jsonl" or (
                 not inputs.format and (is_json or source.suffix in _JSON_SUFFIXES)
             ):
-                reader = JsonLines(source, blocks, inputs, purpose)
+                reader = JsonLinesFile(source, blocks, inputs, purpose)
             else:
-                reader = Table(source, blocks, inputs, purpose)
+                reader = CsvFile(source, blocks, inputs, purpose)
             if not self.description:
-                self.layout = reader.layout
-                self._purpose = dataclasses.replace(purpose, layout=reader.layout)
+                self.schema = reader.schema
+                self._purpose = dataclasses.replace(purpose, schema=reader.schema)
                 name = source.name if count == 1 else f"{count} files, such as {source.name}"
                 self.description = [f"{name}: {reader.describe()}", describe_columns(reader)]
             yield from map(self._spellings.unify, reader.batches())
 
-    def _mail(self, classes: list[tuple[str, Path]]) -> Iterator[Batch]:
+    def _mail(self, classes: list[tuple[str, Path]]) -> Iterator[RowBatch]:
         for file in (file for _, path in classes for file in mail.files_under(path)):
-            if self._inputs.format != "mail" and Source(file).suffix in _TABLE_SUFFIXES:
+            if self._inputs.format != "mail" and InputFile(file).suffix in _TABLE_SUFFIXES:
                 raise UserError(f"{file} is a table among e-mail; --format mail makes it e-mail")
         counts = [mail.count_mail(path) for _, path in classes]
         counted = [(*each, count) for each, count in zip(classes, counts, strict=True)]
         self._start_mail([(label, str(path), count) for label, path, count in counted])
         streams = [(mail.read_mail(path, label or None), n or 1) for label, path, n in counted]
         if not any(label for label, _ in classes):
-            messages: Iterable[mail.Mail] = itertools.chain(*(stream for stream, _ in streams))
+            messages: Iterable[mail.StoredMail] = itertools.chain(
+                *(stream for stream, _ in streams)
+            )
         elif None in counts and len(classes) > 1:
             raise UserError("mixing spam with ham needs their counts, so neither can be a pipe")
         else:
@@ -171,18 +174,18 @@ def _tables_in(path: Path) -> list[Path]:
     """A file itself, or the tables in a folder."""
     if not path.is_dir():
         return [path]
-    tables = (child for child in path.iterdir() if Source(child).suffix in _TABLE_SUFFIXES)
+    tables = (child for child in path.iterdir() if InputFile(child).suffix in _TABLE_SUFFIXES)
     return sorted(child for child in tables if not child.name.startswith("."))
 
 
-def _batched(messages: Iterable[mail.Mail]) -> Iterator[Batch]:
+def _batched(messages: Iterable[mail.StoredMail]) -> Iterator[RowBatch]:
     rows: list[Row] = []
     size = 0
     for file, line, content, label in messages:
         rows.append((Message(email=content, label=label), file, line))
         size += len(content) + 100
         if size >= _MAIL_BATCH_BYTES:
-            yield Batch.of(rows)
+            yield RowBatch.of(rows)
             rows, size = [], 0
     if rows:
-        yield Batch.of(rows)
+        yield RowBatch.of(rows)

@@ -2,28 +2,28 @@
 
 from collections.abc import Iterable, Mapping
 
-from .batch import Batch
+from .batch import RowBatch
 from .columns import listing
-from .jsonlines import JsonLines
-from .table import Table
+from .csv.reader import CsvFile
+from .json import JsonLinesFile
 
 
-def describe_columns(reader: JsonLines | Table) -> str:
-    layout = reader.layout
+def describe_columns(reader: JsonLinesFile | CsvFile) -> str:
+    schema = reader.schema
     groups = {
         part: [f"column {name}" if name.isdigit() else name]
-        for part, name in sorted(layout.fields.items(), reverse=True)
+        for part, name in sorted(schema.fields.items(), reverse=True)
     }
     titles = {"number": "numbers", "text": "texts", None: "empty so far"}
     for name in reader.features.columns:
-        groups.setdefault(titles.get(layout.types[name], "categories"), []).append(name)
-    used = {*layout.fields.values(), *reader.features.columns.values()}
+        groups.setdefault(titles.get(schema.types[name], "categories"), []).append(name)
+    used = {*schema.fields.values(), *reader.features.columns.values()}
     if unused := [name for name in reader.sample if name not in used]:
         groups["not used"] = unused
     return _describe_groups(groups)
 
 
-def describe_objects(batch: Batch) -> str:
+def describe_objects(batch: RowBatch) -> str:
     """In an object of features the JSON type decides, as it does on a topic."""
     groups: dict[str, dict[str, None]] = {}
     for message in batch.messages:

@@ -1,12 +1,13 @@
-"""Reads the feature columns of one file, each with the type that its layout gives it."""
+"""Reads the feature columns of one file, each with the type that its schema gives it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.schema import Schema
 
 from .columns import Sample, find, fold, listing
-from .options import Inputs, Layout
+from .options import Inputs
 from .values import (
     find_decimal_mark,
     infer_type,
@@ -19,22 +20,22 @@ from .values import (
 _MARKS = {".": "point", ",": "comma"}
 
 
-class Features:
+class FeatureColumns:
     """`complete` says that the sample has every column, as a table's has."""
 
     def __init__(
         self,
         file: str,
-        layout: Layout,
+        schema: Schema,
         sample: Sample,
         inputs: Inputs,
         *,
         separator: str | None = None,
         complete: bool = True,
     ) -> None:
-        self._types = layout.types
+        self._types = schema.types
         ignored = set(map(fold, inputs.ignore))
-        found = {name: find(name, sample) for name in layout.types if fold(name) not in ignored}
+        found = {name: find(name, sample) for name in schema.types if fold(name) not in ignored}
         lacking = [name for name, column in found.items() if column is None]
         if lacking and (complete or len(lacking) == len(found)):
             raise UserError(

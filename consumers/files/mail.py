@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from .sources import BLOCK_CHARS, STDIN, Source
+from .sources import BLOCK_CHARS, STDIN, InputFile
 
 # The time of day tells a real separator from an unescaped "From here on" in a body.
 _SEPARATOR = re.compile(rb"^From (?:[^\n]*\d:\d\d[^\n]*|\S*[ \r]*)\n(?=[!-9;-~]+:)", re.M)
@@ -17,7 +17,7 @@ _FIRST_HEADER = re.compile(
 _MAILDIR = ("cur", "new")
 
 
-class Mail(NamedTuple):
+class StoredMail(NamedTuple):
     file: str
     line: int
     content: bytes
@@ -56,18 +56,18 @@ def count_mail(path: Path) -> int | None:
     return sum(1 for _ in read_mail(path, None))
 
 
-def read_mail(path: Path, label: str | None) -> Iterator[Mail]:
+def read_mail(path: Path, label: str | None) -> Iterator[StoredMail]:
     for file in files_under(path):
-        source = Source(file)
+        source = InputFile(file)
         with source.open() as stream:
             for line, content in split_mail(stream):
-                yield Mail(source.name, line, content, label)
+                yield StoredMail(source.name, line, content, label)
 
 
-def interleave(streams: Sequence[tuple[Iterator[Mail], int]]) -> Iterator[Mail]:
+def interleave(streams: Sequence[tuple[Iterator[StoredMail], int]]) -> Iterator[StoredMail]:
     """Spreads streams of known lengths evenly, so that they all start and end together."""
 
-    def timed(stream: Iterator[Mail], count: int) -> Iterator[tuple[float, Mail]]:
+    def timed(stream: Iterator[StoredMail], count: int) -> Iterator[tuple[float, StoredMail]]:
         return (((position + 0.5) / count, mail) for position, mail in enumerate(stream))
 
     merged = heapq.merge(*(timed(*stream) for stream in streams), key=lambda pair: pair[0])

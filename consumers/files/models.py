@@ -2,18 +2,17 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from streamnb import model_file
-from streamnb.consumers.errors import UserError
-from streamnb.consumers.inputs import TEXT_FEATURE
-from streamnb.consumers.served import ServedModel
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.records.schema import TEXT_FEATURE, ColumnType, Schema
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.spec import ModelSpec
 
-from .columns import TABLE_MODELS, find
+from .columns import FEATURES_ONLY, find
 from .dataset import Dataset
-from .options import ColumnType, Inputs, Layout, Purpose
+from .options import Inputs, Purpose
 
+SCHEMA_KEY = "layout"  # in the `extra` of a model file
 _TYPE_OF_KIND: dict[str, ColumnType] = {
     "text": "text",
     "categorical": "code",
@@ -36,37 +35,27 @@ def open_for_learning(
     if not spec.model:
         kind, why = dataset.suggested_kind
         dataset.description.append(f"model: {kind}, as {why}; --model picks another")
-    if kind != "mixed":
+    if Purpose(kind=kind).reads != "anything":
         return dataset, dataclasses.replace(spec, model=kind or spec.model)
-    columns = dataset.layout.types
+    columns = dataset.schema.types
     kinds = {name: "text" for name, found in columns.items() if found == "text"}
     kinds |= {find(name, columns) or name: kind for name, kind in asked.items()}
     return dataset, ModelSpec(kind, {**spec.params, "kinds": kinds}, spec.settings)
 
 
-def write_model(served: ServedModel, layout: Layout, file: BinaryIO) -> None:
-    file.write(model_file.encode(served.capture({"layout": dataclasses.asdict(layout)})))
-
-
-def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, Layout | None]:
-    """A model file's model, and how its input was laid out, as far as that is known."""
-    try:
-        served, extra = ServedModel.restore(path.read_bytes(), spec)
-    except model_file.ModelFileError as error:
-        raise UserError(f"{path}: {error}") from error
-    if spec and spec.settings:
-        served.settings.seed(spec.settings)
-    stored = extra.get("layout") if isinstance(extra, dict) else None
-    layout = Layout(**stored) if stored else Layout()
-    if not layout.types and not served.has_pipeline:
-        layout.types = _types_from_values(served.model)
-    layout.fields.pop("weight", None)  # predictions have no use for it
-    return served, layout if layout.fields or layout.types else None
+def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, Schema | None]:
+    """A model file's model, and the schema of its input, as far as that is known."""
+    served = ServedModel.load(path, spec)
+    schema = Schema(**served.extra.get(SCHEMA_KEY, {}))
+    if not schema.types and not served.has_pipeline:
+        schema.types = _types_from_values(served.model)
+    schema.fields.pop("weight", None)  # predictions have no use for it
+    return served, schema if schema.fields or schema.types else None
 
 
 def _types_from_values(model: Any) -> dict[str, ColumnType | None]:
     """The types of the values that a model has learned, for one that has not met a table."""
-    if model.kind not in (*TABLE_MODELS, "mixed") or not model.classes_:
+    if model.reads not in (*FEATURES_ONLY, "anything") or not model.classes_:
         return {}
     types: dict[Any, ColumnType | None] = {}
     for feature, _ in model.top_features(model.classes_[0], model.n_features):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-# A "code" is a category that JSON would hold as a boolean or a whole number.
-ColumnType = Literal["number", "category", "code", "text"]
-Format = Literal["csv", "tsv", "jsonl", "lines", "mail"]
+from streamnb.consumers.records.schema import ColumnType, Schema
+from streamnb.kinds import KINDS, Reads, class_of
+
+FileFormat = Literal["csv", "tsv", "jsonl", "lines", "mail"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Inputs:
     paths: Sequence[Path] = ()
     spam: Sequence[Path] = ()
     ham: Sequence[Path] = ()
-    format: Format | None = None
+    format: FileFormat | None = None
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None
@@ -36,16 +37,6 @@ class Inputs:
         return [*self.paths, *self.spam, *self.ham]
 
 
-@dataclass
-class Layout:
-    """Which column holds what. A trained model keeps it, to read other files the same way."""
-
-    #: The column for each part of a message.
-    fields: dict[str, str] = field(default_factory=dict)
-    #: The feature columns; None for one in which no value has been seen yet.
-    types: dict[str, ColumnType | None] = field(default_factory=dict)
-
-
 @dataclass(frozen=True)
 class Purpose:
     """What the messages are for."""
@@ -56,4 +47,8 @@ class Purpose:
     #: The labels that the user has listed.
     classes: Sequence[str] = ()
     #: How the model's earlier input was read.
-    layout: Layout | None = None
+    schema: Schema | None = None
+
+    @property
+    def reads(self) -> Reads | None:
+        return class_of(self.kind).reads if self.kind in KINDS else None

@@ -7,11 +7,11 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.predictions import encode_lines, feature_name
-from streamnb.consumers.results import Results
+from streamnb.consumers.records.message import label_name
+from streamnb.consumers.records.predictions import encode_lines, feature_name
+from streamnb.consumers.records.results import Results
 
-from .batch import Batch
+from .batch import RowBatch
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
@@ -28,7 +28,7 @@ class JsonWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def write(self, batch: Batch, results: Results) -> None:
+    def write(self, batch: RowBatch, results: Results) -> None:
         places = list(map(_Place, batch.files, batch.lines))
         data = encode_lines(results, places)
         if results.refusals:
@@ -54,7 +54,7 @@ class CsvWriter:
         self._verdicts, self._reasons = verdicts, reasons
         self._started = False
 
-    def write(self, batch: Batch, results: Results) -> None:
+    def write(self, batch: RowBatch, results: Results) -> None:
         names = list(map(label_name, results.classes))
         cells = dict(zip(results.classes, map(as_text, names), strict=True))
         columns: dict[str, Any] = {

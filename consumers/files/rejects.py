@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.messages import Reason, Refusal
+from streamnb.consumers.records.message import Reason, Refusal
 
-from .batch import Batch
+from .batch import RowBatch
 
 SHOWN = 20
 KEPT = 1000
@@ -25,7 +25,7 @@ class Rejects:
     def count(self) -> int:
         return self._reasons.total()
 
-    def add(self, batch: Batch, refusals: Iterable[tuple[int, Refusal]]) -> None:
+    def add(self, batch: RowBatch, refusals: Iterable[tuple[int, Refusal]]) -> None:
         for position, refusal in refusals:
             if self._strict:
                 raise UserError(f"{batch.place(position)}: {refusal.detail}")

@@ -9,23 +9,23 @@ from typing import IO
 
 from msgspec.structs import astuple
 
-from streamnb.consumers.messages import Message
+from streamnb.consumers.records.message import Message
 
-from .batch import Batch, Row
+from .batch import Row, RowBatch
 
-_PILES = 64
-_PILE_BYTES = 1 << 23  # a larger pile is dealt out again
+_BUCKETS = 64
+_BUCKET_BYTES = 1 << 23  # a larger bucket is split again
 _BATCH_ROWS = 2000
 
 
-def shuffled(batches: Iterable[Batch], seed: int) -> Iterator[Batch]:
-    """Deals the rows onto piles in temporary files, then shuffles each pile in memory."""
+def shuffled(batches: Iterable[RowBatch], seed: int) -> Iterator[RowBatch]:
+    """Spreads the rows over buckets in temporary files, then shuffles each bucket in memory."""
     for rows in _shuffled(map(_plain_rows, batches), random.Random(seed)):
         for start in range(0, len(rows), _BATCH_ROWS):
-            yield Batch.of(rows[start : start + _BATCH_ROWS])
+            yield RowBatch.of(rows[start : start + _BATCH_ROWS])
 
 
-def _plain_rows(batch: Batch) -> list[Row]:
+def _plain_rows(batch: RowBatch) -> list[Row]:
     """The decoder's own kinds of message cannot be pickled."""
     return [
         (Message(*astuple(message)) if isinstance(message, Message) else message, file, line)
@@ -36,27 +36,27 @@ def _plain_rows(batch: Batch) -> list[Row]:
 def _shuffled(chunks: Iterable[list[Row]], chance: random.Random) -> Iterator[list[Row]]:
     with contextlib.ExitStack() as stack:
         # The files have no names, so nothing but this function's own pickles is ever loaded.
-        piles = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(_PILES)]
-        sizes = [0] * _PILES
+        buckets = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(_BUCKETS)]
+        sizes = [0] * _BUCKETS
         for rows in chunks:
-            hands: list[list[Row]] = [[] for _ in piles]
-            for row, pile in zip(rows, chance.choices(range(_PILES), k=len(rows)), strict=True):
-                hands[pile].append(row)
-            for pile, hand in enumerate(hands):
-                if hand:
-                    pickle.dump(hand, piles[pile])
-                    sizes[pile] += len(hand)
-        for file, size in zip(piles, sizes, strict=True):
-            if file.tell() > _PILE_BYTES and size > 1:
-                yield from _shuffled(_hands(file), chance)
+            parts: list[list[Row]] = [[] for _ in buckets]
+            for row, bucket in zip(rows, chance.choices(range(_BUCKETS), k=len(rows)), strict=True):
+                parts[bucket].append(row)
+            for bucket, part in enumerate(parts):
+                if part:
+                    pickle.dump(part, buckets[bucket])
+                    sizes[bucket] += len(part)
+        for file, size in zip(buckets, sizes, strict=True):
+            if file.tell() > _BUCKET_BYTES and size > 1:
+                yield from _shuffled(_parts(file), chance)
             else:
-                rows = [row for hand in _hands(file) for row in hand]
+                rows = [row for part in _parts(file) for row in part]
                 chance.shuffle(rows)
                 yield rows
             file.close()
 
 
-def _hands(file: IO[bytes]) -> Iterator[list[Row]]:
+def _parts(file: IO[bytes]) -> Iterator[list[Row]]:
     end = file.tell()
     file.seek(0)
     while file.tell() < end:

@@ -32,7 +32,7 @@ class Block(NamedTuple):
     lines: list[str]
 
 
-class Source:
+class InputFile:
     """One input file, or standard input."""
 
     def __init__(self, path: Path) -> None:

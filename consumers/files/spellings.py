@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import repeat
 
-from streamnb.consumers.labels import MAX_LABEL_LENGTH
+from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH
 
-from .batch import Batch
+from .batch import RowBatch
 
 _REMEMBERED = 10_000  # a column with more values is no label, and the processor says so
 
@@ -24,7 +24,7 @@ class Spellings:
         #: What each changed spelling was read as.
         self.merged: dict[str, str] = {}
 
-    def unify(self, batch: Batch) -> Batch:
+    def unify(self, batch: RowBatch) -> RowBatch:
         labels = list(map(getattr, batch.messages, repeat("label"), repeat(None)))
         try:
             distinct = dict.fromkeys(labels)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .options import ColumnType
+from streamnb.consumers.records.schema import ColumnType
 
 # "NA" and "None" are missing numbers, but as categories they may be Namibia or "no garage".
 _NO_CATEGORY = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "\\n", "<na>"})

@@ -1,15 +1,15 @@
 """The Kafka worker, and what a program needs to start one or to talk to those that run."""
 
-from streamnb.consumers.fields import Fields
-from streamnb.consumers.kafka.connection import Connection, Sasl, Tls
-from streamnb.consumers.kafka.errors import WorkerError
-from streamnb.consumers.kafka.live import change_settings, export_model, read_status
+from streamnb.consumers.errors import WorkerError
+from streamnb.consumers.kafka.clients.connection import Connection, Sasl, Tls
+from streamnb.consumers.kafka.live_model import change_settings, export_model, read_status
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.sender import Sender
-from streamnb.consumers.kafka.topics import Topics
-from streamnb.consumers.kafka.worker import Worker
-from streamnb.consumers.messages import Message
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.kafka.worker.lifecycle import Worker
+from streamnb.consumers.records.message import Message
+from streamnb.consumers.records.schema import Fields
+from streamnb.consumers.serving.spec import ModelSpec
 
 __all__ = [
     "Connection",

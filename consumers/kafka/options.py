@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamnb.consumers.fields import Fields
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.records.schema import Fields
+from streamnb.consumers.serving.spec import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,24 @@
 """Puts messages into the labels and events topics."""
 
 import contextlib
-import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 from kafka.partitioner.default import murmur2
 
-from streamnb.consumers.fields import Fields
 from streamnb.consumers.kafka.clients import client_for
 from streamnb.consumers.kafka.clients.base import Partition
-from streamnb.consumers.kafka.cluster import Cluster
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.limits import RecordLimit
-from streamnb.consumers.kafka.reader import Reader
-from streamnb.consumers.kafka.recovery import load_snapshot
-from streamnb.consumers.kafka.replica import is_labelled
-from streamnb.consumers.kafka.topics import Topics, create_missing
-from streamnb.consumers.messages import Message, Reason, Refusal
+from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.writer import RecordLimit
+from streamnb.consumers.kafka.state.recovery import find_wiring
+from streamnb.consumers.kafka.state.replica import Wiring
+from streamnb.consumers.kafka.state.topics import Topics, create_missing
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
+from streamnb.consumers.records.schema import Fields
 
 _FLUSH_TIMEOUT = 30.0
 
@@ -35,23 +33,20 @@ class Sender:
     def __init__(
         self, connection: Connection, topics: Topics, partitions: int | None = None
     ) -> None:
-        #: The kind of model that the workers serve; None before the first has started.
-        self.kind: str | None = None
-        fields = Fields()
-        with contextlib.closing(Cluster(connection)) as cluster:
-            with contextlib.closing(Reader(connection, topics.group)) as reader:
-                loaded = load_snapshot(cluster, reader, topics.snapshots, None)
-            if loaded:
-                served, lineage, _ = loaded
-                self.kind, topics, fields = served.model.kind, lineage.topics, lineage.fields
+        with contextlib.closing(Cluster(connection, topics.group)) as cluster:
+            found = find_wiring(cluster, topics.snapshots)
+            wiring = found[1] if found else Wiring(topics=topics, fields=Fields())
+            topics = wiring.topics
             create_missing(cluster, topics.specs(partitions))
             self._inputs = cluster.existing(topics.inputs)
             limits = [RecordLimit.of(cluster, name) for name in topics.inputs]
+        #: The kind of model that the workers serve; None before the first has started.
+        self.kind = found[0] if found else None
         #: How many messages Kafka has acknowledged, for each topic.
         self.sent = dict.fromkeys(topics.inputs, 0)
         self._topics = topics
         self._limit = min(limits, key=lambda limit: limit.batch_bytes)
-        self._paths = {part: name.split(".") for part, name in dataclasses.asdict(fields).items()}
+        self._encode = wiring.format().encode
         client = client_for(connection)
         self._producer = client.producer(connection, topics.inputs, self._limit.batch_bytes)
         self._turn = 0
@@ -101,14 +96,3 @@ class Sender:
         # As Java's client and kafka-python choose, so that their corrections meet our messages.
         choice = self._turn if key is None else murmur2(key) & 0x7FFFFFFF
         return partitions[choice % len(partitions)]
-
-    def _encode(self, message: Message) -> bytes:
-        document: dict[str, Any] = {}
-        for part, (*parents, name) in self._paths.items():
-            value = getattr(message, part)
-            if value is not None:
-                place = document
-                for parent in parents:
-                    place = place.setdefault(parent, {})
-                place[name] = value.decode("latin-1") if isinstance(value, bytes) else value
-        return msgspec.json.encode(document)

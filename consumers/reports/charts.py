@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from streamnb.consumers.files.metrics import Metrics
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.logs import printable
+from streamnb.consumers.evaluation.metrics import Metrics
+from streamnb.consumers.monitoring.logs import printable
+from streamnb.consumers.records.message import label_name
 
 COLOURS = (
     *("#2563c9", "#d9650b", "#0f8f72", "#b04a9c", "#8a7400", "#3aa0c9"),

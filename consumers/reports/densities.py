@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.predictions import feature_name
+from streamnb.consumers.records.message import label_name
+from streamnb.consumers.records.predictions import feature_name
 
 from . import charts
 from .study import Study

@@ -5,13 +5,12 @@ from typing import Any
 import msgspec
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.files.options import Layout
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.messages import Message
-from streamnb.consumers.predictions import feature_name
-from streamnb.consumers.processor import Processor
-from streamnb.consumers.results import Results
-from streamnb.consumers.served import ServedModel
+from streamnb.consumers.records.message import Message, label_name
+from streamnb.consumers.records.predictions import feature_name
+from streamnb.consumers.records.results import Results
+from streamnb.consumers.records.schema import Schema
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.processor import Processor
 
 
 def weighted(features: Any) -> list[dict[str, Any]]:
@@ -23,7 +22,7 @@ def top_features(model: Any, label: Any, count: int) -> list[dict[str, Any]]:
     return weighted(pair for pair in model.top_features(label, count) if pair[1] > 0)
 
 
-def describe(served: ServedModel, layout: Layout | None, top: int) -> dict[str, Any]:
+def describe(served: ServedModel, schema: Schema | None, top: int) -> dict[str, Any]:
     model = served.model
     fixed = {name: value for name, value in served.identity.items() if value is not None}
     return {
@@ -34,7 +33,7 @@ def describe(served: ServedModel, layout: Layout | None, top: int) -> dict[str, 
         "settings": served.settings.current,
         "tuned": [name for name, value in served.settings.values.items() if value == "auto"],
         "parameters": fixed,
-        "columns": layout.types if layout else {},
+        "columns": schema.types if schema else {},
         "classes": {
             label_name(label): {
                 "prior": model.p_class(label),

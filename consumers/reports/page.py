@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 import streamnb
-from streamnb.consumers.labels import label_name
+from streamnb.consumers.records.message import label_name
 
 from . import charts, formats
 from .densities import densities

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 import streamnb
-from streamnb.consumers.files.batch import Batch
-from streamnb.consumers.files.evaluation import Evaluation
-from streamnb.consumers.inputs import email_bytes
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.messages import Message
-from streamnb.consumers.processor import Processor
-from streamnb.consumers.results import Results
-from streamnb.consumers.served import ServedModel
-from streamnb.consumers.spec import ModelSpec
+from streamnb.consumers.evaluation.progressive import Evaluation
+from streamnb.consumers.files.batch import RowBatch
+from streamnb.consumers.records.message import Message, label_name
+from streamnb.consumers.records.results import Results
+from streamnb.consumers.serving.inputs import email_bytes
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.processor import Processor
+from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.spam.mail import Mail
 
 from .inspection import explained
@@ -53,7 +52,7 @@ class Study:
         self._sample_keys = np.zeros(0)
         self._chance = np.random.default_rng(0)
 
-    def observe(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def observe(self, batches: Iterable[RowBatch]) -> Iterator[RowBatch]:
         """The same rows, cut so that a likely mistake can be explained before it is learned."""
         for batch in batches:
             self._keep_sample(batch, self._twin.learn(batch.messages))
@@ -69,7 +68,7 @@ class Study:
                     yield stretch.cut(first, last)
                 start = stop
 
-    def _suspects(self, batch: Batch) -> list[int]:
+    def _suspects(self, batch: RowBatch) -> list[int]:
         if self.served.model.n_learned < WARM_UP:
             return []
         results = self._scorer.predict(batch.messages, replayed=True)
@@ -78,7 +77,7 @@ class Study:
         worst = np.argsort(-odds, kind="stable")[: 2 * MISTAKES]
         return [results.accepted[row] for row in worst if odds[row] > bar]
 
-    def _examine(self, batch: Batch, position: int) -> None:
+    def _examine(self, batch: RowBatch, position: int) -> None:
         message = batch.messages[position]
         results = self._explainer.predict([message], replayed=True)
         odds = _odds_against_truth(results)
@@ -88,7 +87,7 @@ class Study:
             self.mistakes.append(found | {"excerpt": _excerpt(message)})
             self.mistakes = sorted(self.mistakes, key=lambda each: -each["odds"])[:MISTAKES]
 
-    def _keep_sample(self, batch: Batch, results: Results) -> None:
+    def _keep_sample(self, batch: RowBatch, results: Results) -> None:
         """Keeps the rows with the lowest random keys, which is a uniform sample."""
         if not hasattr(self.served.model, "normality") or self.served.has_pipeline:
             return

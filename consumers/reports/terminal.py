@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from streamnb.consumers.labels import label_name
-from streamnb.consumers.logs import printable
+from streamnb.consumers.monitoring.logs import printable
+from streamnb.consumers.records.message import label_name
 
 from .formats import decimal, percent, settings
 

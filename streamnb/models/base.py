@@ -3,7 +3,7 @@
 import abc
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,8 +32,8 @@ class NaiveBayes(base.Classifier):
     reads: ClassVar[Reads]
     #: Whether it has the `*_verdicts` methods, and knows a repeated or corrected report by its id.
     gives_verdicts: ClassVar[bool] = False
-    #: For a model with fixed classes: the class that a label spells, or ValueError.
-    read_label: ClassVar[Callable[[Any], Any] | None] = None
+    #: For a model with fixed classes: gives the class that a label spells, or raises ValueError.
+    read_label: ClassVar[Any] = None
     tokenizer_version: ClassVar[int | None] = None
     # The fixed parameters that give the statistics their meaning: merged models must agree on them.
     _shaping: ClassVar[tuple[str, ...]] = ()

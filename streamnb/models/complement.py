@@ -29,7 +29,7 @@ class ComplementNB(DiscreteModel):
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
 
-    __init__ = functools.partialmethod(DiscreteModel.__init__, prior="uniform")  # type: ignore[assignment]
+    __init__ = functools.partialmethod(DiscreteModel.__init__, prior="uniform")
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return ComplementLikelihood(classes, Counts(), self.unseen == "smooth")

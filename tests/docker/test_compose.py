@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from streamnb.consumers.messages import Message
-from streamnb.consumers.monitoring import Monitor
-from tests.consumers.helpers import processor
+from streamnb.consumers.monitoring.monitor import Monitor
+from streamnb.consumers.records.message import Message
+from tests.serving.helpers import processor
 
 DOCKER = Path(__file__).parents[2] / "docker"
 DASHBOARD = json.loads((DOCKER / "grafana/dashboards/streamnb.json").read_text())

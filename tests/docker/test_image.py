@@ -13,6 +13,8 @@ import yaml
 from tests.kafka.broker import Broker, BrokerUnavailable, free_ports
 from tests.kafka.processes import TIMEOUT, wait_for
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PREFIX = "/opt/streamnb"
 

@@ -4,7 +4,7 @@ from msgspec.structs import astuple
 
 from streamnb.consumers.files.dataset import Dataset
 from streamnb.consumers.files.options import Inputs
-from streamnb.consumers.messages import Message, Refusal
+from streamnb.consumers.records.message import Message, Refusal
 
 
 def read(folder, content, name="in.csv", purpose=None, **options):

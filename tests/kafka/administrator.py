@@ -1,5 +1,7 @@
 """What an operator does to topics and to a consumer group, with a plain admin client."""
 
+import contextlib
+
 import confluent_kafka
 from confluent_kafka import TopicPartition, admin
 
@@ -57,6 +59,13 @@ class Administrator:
         resource = admin.ConfigResource("topic", topic, incremental_configs=entries)
         _results(self.admin.incremental_alter_configs([resource]))
         wait_for(lambda: wanted.items() <= self.config(topic).items(), "the topic's new settings")
+
+    @contextlib.contextmanager
+    def refusing_writes(self, topic):
+        """Every batch of records is larger than these segments, so none is ever taken."""
+        self.configure(topic, internal_segment_bytes=20)
+        yield
+        self.configure(topic, internal_segment_bytes=2**30)
 
     def remove_records(self, topic):
         """What retention does: everything so far goes, and the offsets carry on."""

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from streamnb.consumers.kafka.connection import CLIENTS
+from streamnb.consumers.kafka.clients.connection import CLIENTS
 from tests.kafka.broker import Broker, BrokerUnavailable, resolve_jars
 from tests.kafka.stream import Stream
 

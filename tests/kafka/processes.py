@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "streamnb.consumers"]
 # Only ever used up by a failing test, so it can be generous to a loaded machine.
@@ -88,6 +89,11 @@ class WorkerProcess:
     def metrics(self):
         lines = (line for line in self._get("/metrics")[1].splitlines() if line[0] != "#")
         return {name: float(value) for name, value in map(str.split, lines)}
+
+    def megabytes(self, measure="VmRSS"):
+        """Its resident memory, or with "VmHWM" the most that there has been."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(rf"{measure}:\s*(\d+)", status)[1]) / 1000
 
     def signal(self, number):
         self._process.send_signal(number)

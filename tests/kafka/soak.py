@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from streamnb.consumers.kafka.connection import CLIENTS
+from streamnb.consumers.kafka.clients.connection import CLIENTS
 from tests.kafka.broker import Broker, BrokerUnavailable
 from tests.kafka.stream import Stream, times_learned
 

@@ -15,6 +15,8 @@ import streamnb
 from streamnb.consumers.reports.study import ALPHAS, MIN_COUNTS, WARM_UP
 from tests.files.samples import shop, texts, write_csv, write_shop, write_texts
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<script>document.title='run'</script><img src=x onerror=alert(1)> $\\bad{ {{7*7}}"
 
 

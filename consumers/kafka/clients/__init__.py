@@ -1,8 +1,8 @@
-"""Thin adapters that give kafka-python and confluent-kafka the one interface of `base`."""
+"""Talking to Kafka. Adapters give kafka-python and confluent-kafka the one interface of `base`."""
 
+from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.base import Client
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import WorkerError
+from streamnb.consumers.kafka.clients.connection import Connection
 
 
 def client_for(connection: Connection) -> Client:

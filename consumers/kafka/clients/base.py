@@ -1,10 +1,10 @@
-"""What the worker needs from a Kafka client. Adapters raise only the errors of `errors`."""
+"""What the worker needs from a Kafka client. Adapters raise only our own errors."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from streamnb.consumers.kafka.connection import Connection
+from streamnb.consumers.kafka.clients.connection import Connection
 
 Partition = tuple[str, int]  # topic, number
 Offsets = dict[Partition, int]
@@ -31,7 +31,7 @@ def fetch_wait_ms(connection: Connection) -> int:
 
 
 @dataclass(slots=True)
-class Batch:
+class RecordBatch:
     """One or more records of one partition, column by column."""
 
     topic: str
@@ -45,9 +45,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> "RecordBatch":
         columns = self.offsets[rows], self.keys[rows], self.values[rows], self.headers[rows]
-        return Batch(self.topic, self.partition, *columns, self.timestamp)
+        return RecordBatch(self.topic, self.partition, *columns, self.timestamp)
 
     @property
     def start(self) -> int:
@@ -82,7 +82,7 @@ class Membership:
 class Consumer(Protocol):
     """Reads committed transactions only, and never commits by itself."""
 
-    def poll(self, timeout: float, limit: int = POLL_RECORDS) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = POLL_RECORDS) -> list[RecordBatch]:
         """Up to `limit` records, as soon as any has arrived, in one batch for each partition."""
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:

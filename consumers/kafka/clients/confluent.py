@@ -10,16 +10,22 @@ from typing import Any
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from streamnb.consumers.errors import Denied, SendFailed, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base
-from streamnb.consumers.kafka.clients.base import Batch, Headers, Membership, Offsets, Partition
+from streamnb.consumers.kafka.clients.base import (
+    Headers,
+    Membership,
+    Offsets,
+    Partition,
+    RecordBatch,
+)
 from streamnb.consumers.kafka.clients.confluent_net import (
     DENIED,
     common_config,
     translate,
     translated,
 )
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import Denied, SendFailed, Unavailable, WorkerError
+from streamnb.consumers.kafka.clients.connection import Connection
 
 Message: Any = confluent_kafka.Message
 
@@ -39,7 +45,7 @@ def _topic_partitions(offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
 
 
-def _batches(messages: list[Any]) -> Iterator[Batch]:
+def _batches(messages: list[Any]) -> Iterator[RecordBatch]:
     by_partition: defaultdict[Partition, list[Any]] = defaultdict(list)
     for topic, of_topic in groupby(messages, Message.topic):
         for number, run in groupby(of_topic, Message.partition):
@@ -47,7 +53,7 @@ def _batches(messages: list[Any]) -> Iterator[Batch]:
     columns = Message.offset, Message.key, Message.value, Message.headers
     for partition, rows in by_partition.items():
         offsets, keys, values, headers = (list(map(column, rows)) for column in columns)
-        yield Batch(*partition, offsets, keys, values, headers, rows[0].timestamp()[1] / 1000)
+        yield RecordBatch(*partition, offsets, keys, values, headers, rows[0].timestamp()[1] / 1000)
 
 
 class _Consumer:
@@ -68,7 +74,7 @@ class _Consumer:
         # librdkafka's own positions are reset some time after a new assignment, not with it.
         self._positions: Offsets = {}
 
-    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         if self._error:
             error, self._error = self._error, None
             raise error
@@ -139,7 +145,7 @@ class _GroupConsumer(_Consumer):
             self._consumer.commit(offsets=_topic_partitions(self._offsets), asynchronous=True)
         return True
 
-    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         if self._commit_failed and self._offsets:
             self.commit({})
         return super().poll(timeout, limit)
@@ -165,7 +171,7 @@ class _RangeConsumer(_Consumer):
             "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
         }
         super().__init__(connection, config)
-        self._timeout = connection.impatient().timeout
+        self._timeout = connection.with_short_timeout().timeout
         self._known: set[Partition] = set()
 
     def assign(self, offsets: Offsets) -> None:
@@ -244,13 +250,4 @@ class _Producer:
         del self._producer  # its callback refers to self, and would keep its threads alive
 
 
-def group_consumer(connection: Connection, membership: Membership) -> base.GroupConsumer:
-    return _GroupConsumer(connection, membership)
-
-
-def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
-    return _RangeConsumer(connection, group)
-
-
-def producer(connection: Connection, topics: list[str], max_bytes: int) -> base.Producer:
-    return _Producer(connection, topics, max_bytes)
+group_consumer, range_consumer, producer = _GroupConsumer, _RangeConsumer, _Producer

@@ -7,9 +7,9 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
+from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import Denied, OutOfRange, Unavailable, WorkerError
+from streamnb.consumers.kafka.clients.connection import Connection
 
 DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,

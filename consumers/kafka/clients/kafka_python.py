@@ -11,23 +11,29 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import MemberState
 
+from streamnb.consumers.errors import Denied, SendFailed, Unavailable
 from streamnb.consumers.kafka.clients import base
-from streamnb.consumers.kafka.clients.base import Batch, Headers, Membership, Offsets, Partition
+from streamnb.consumers.kafka.clients.base import (
+    Headers,
+    Membership,
+    Offsets,
+    Partition,
+    RecordBatch,
+)
+from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import Denied, SendFailed, Unavailable
 
 _JOIN_POLL = 0.25
-_JOIN_PATIENCE = 2.0
+_JOIN_TIMEOUT = 2.0
 _COMMIT_TIMEOUT_MS = 5000
 _CLOSE_TIMEOUT_MS = 2000
 # Fills batches under load, and adds little to latency.
 _LINGER_MS = 1
 
 
-def _batch(records: list[Any]) -> Batch:
+def _batch(records: list[Any]) -> RecordBatch:
     topics, partitions, _, offsets, times, _, keys, values, headers, *_ = zip(*records, strict=True)
-    return Batch(topics[0], partitions[0], offsets, keys, values, headers, times[0] / 1000)
+    return RecordBatch(topics[0], partitions[0], offsets, keys, values, headers, times[0] / 1000)
 
 
 def _to_commit(offsets: Offsets) -> dict[Any, Any]:
@@ -47,7 +53,7 @@ class _Consumer:
                 retry_backoff_ms=20,  # also how long a poll sleeps while it has no connection
             )
 
-    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         with translated():
             polled = self._consumer.poll(timeout * 1000, limit)
         return [_batch(records) for records in polled.values()]
@@ -108,10 +114,10 @@ class _GroupConsumer(_Consumer):
         self._listener = _Listener(self._consumer, membership)
         self._consumer.subscribe(membership.topics, listener=self._listener)
 
-    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[Batch]:
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         batches = super().poll(timeout, limit)
         # A join that completes between two polls is thrown away, so leave no time between them.
-        deadline = time.monotonic() + _JOIN_PATIENCE
+        deadline = time.monotonic() + _JOIN_TIMEOUT
         while not batches and not self._has_joined() and time.monotonic() < deadline:
             batches = super().poll(_JOIN_POLL, limit)
         return batches
@@ -133,6 +139,10 @@ class _GroupConsumer(_Consumer):
 
 
 class _RangeConsumer(_Consumer):
+    def __init__(self, connection: Connection, group: str) -> None:
+        wait = base.READER_FETCH_WAIT_MS
+        super().__init__(connection, auto_offset_reset="none", fetch_max_wait_ms=wait)
+
     def assign(self, offsets: Offsets) -> None:
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
@@ -214,15 +224,4 @@ class _Producer:
         self._producer.close(timeout=0)
 
 
-def group_consumer(connection: Connection, membership: Membership) -> base.GroupConsumer:
-    return _GroupConsumer(connection, membership)
-
-
-def range_consumer(connection: Connection, group: str) -> base.RangeConsumer:
-    return _RangeConsumer(
-        connection, auto_offset_reset="none", fetch_max_wait_ms=base.READER_FETCH_WAIT_MS
-    )
-
-
-def producer(connection: Connection, topics: list[str], max_bytes: int) -> base.Producer:
-    return _Producer(connection, topics, max_bytes)
+group_consumer, range_consumer, producer = _GroupConsumer, _RangeConsumer, _Producer

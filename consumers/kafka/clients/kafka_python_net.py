@@ -9,9 +9,9 @@ from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
+from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients.base import RECONNECT_BACKOFF_MAX_MS, REQUEST_TIMEOUT_MS
-from streamnb.consumers.kafka.connection import Connection
-from streamnb.consumers.kafka.errors import Denied, OutOfRange, Unavailable, WorkerError
+from streamnb.consumers.kafka.clients.connection import Connection
 
 MOCK_API_VERSION = (2, 3)
 _LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)

@@ -1,0 +1,1 @@
+"""CSV, TSV and plain lines, as people and spreadsheets save them."""

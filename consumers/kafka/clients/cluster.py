@@ -1,0 +1,178 @@
+"""A connection's admin calls and range reads. Admin calls always go through kafka-python,
+whichever client carries the messages: they are few, and this way they are written once."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from streamnb.consumers.errors import Denied, Unavailable
+from streamnb.consumers.kafka.clients.base import Offsets, Partition, RecordBatch
+from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.kafka_python_net import (
+    common_config,
+    make_mock_topics,
+    translated,
+)
+from streamnb.consumers.kafka.clients.reader import RangeReader
+
+Answer = TypeVar("Answer")
+
+_RETRY_PAUSE = 0.1
+
+
+@dataclass(frozen=True)
+class TopicInfo:
+    id: str | None  # changes when a topic is re-created; brokers before 2.8 have none
+    partitions: list[Partition]
+
+
+@dataclass(frozen=True)
+class TopicSpec:
+    partitions: int
+    config: dict[str, str]
+
+
+def check_reachable(connection: Connection) -> None:
+    with translated():
+        KafkaAdminClient(**common_config(connection)).close()
+
+
+class Cluster:
+    """Connects at the first call. Use one for each thread.
+
+    `group` is one that the ACLs allow; it is never joined. `heartbeat` is the range reader's.
+    """
+
+    def __init__(
+        self, connection: Connection, group: str, heartbeat: Callable[[], None] = lambda: None
+    ) -> None:
+        self.connection = connection
+        self._new_reader = lambda: RangeReader(self.connection, group, heartbeat)
+        self._reader: RangeReader | None = None
+        self._admin: Any = None
+
+    def close(self) -> None:
+        self._disconnect()
+        if self._reader:
+            self._reader.close()
+
+    def read(self, ranges: Mapping[Partition, range]) -> Iterator[RecordBatch]:
+        self._reader = self._reader or self._new_reader()
+        return self._reader.read(ranges)
+
+    def topics(self, names: Iterable[str]) -> dict[str, TopicInfo]:
+        """Those of the topics that exist."""
+        wanted = sorted(set(names))
+
+        def describe(admin: Any) -> dict[str, TopicInfo]:
+            found = {}
+            for topic in admin.describe_topics(wanted):
+                name, error = topic["name"], errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    partitions = [(name, number) for number in range(len(topic["partitions"]))]
+                    found[name] = TopicInfo(topic.get("topic_id"), partitions)
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(name)
+            return found
+
+        return self._ask(describe)
+
+    def existing(self, names: list[str]) -> dict[str, TopicInfo]:
+        """All of the topics. One that is missing may be on its way, so that is Unavailable."""
+        found = self.topics(names)
+        for name in names:
+            if name not in found:
+                raise Unavailable(f"The topic {name} does not exist.")
+        return found
+
+    def topic(self, name: str) -> TopicInfo:
+        return self.existing([name])[name]
+
+    def config(self, topic: str) -> dict[str, str]:
+        if self.connection.mock:
+            return {}
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic)
+
+        def describe(admin: Any) -> dict[str, str]:
+            # kafka-python drops the answer's error code: all that shows is an empty answer.
+            entries = admin.describe_configs([resource], config_filter="all")["topic"][topic]
+            if entries:
+                return {name: entry["value"] for name, entry in entries.items()}
+            (described,) = admin.describe_topics([topic])
+            if "DESCRIBE_CONFIGS" in (described.get("authorized_operations") or ()):
+                raise errors.UnknownTopicOrPartitionError(topic)
+            raise Denied(f"DescribeConfigs on the topic {topic}")
+
+        return self._ask(describe)
+
+    def create(self, specs: Mapping[str, TopicSpec]) -> dict[str, str]:
+        """Create topics with the brokers' replication factor. Gives the reason for each refusal."""
+        if self.connection.mock:
+            with translated():
+                make_mock_topics(self.connection, specs)
+            return {}
+        wanted = {
+            name: {"num_partitions": spec.partitions, "configs": spec.config}
+            for name, spec in specs.items()
+        }
+        answer = self._ask(lambda admin: admin.create_topics(wanted, raise_errors=False))
+        fine = (errors.NoError, errors.TopicAlreadyExistsError)  # workers may start together
+        refusals = {
+            topic["name"]: topic["error_message"] or errors.for_code(topic["error_code"]).message
+            for topic in answer["topics"]
+            if errors.for_code(topic["error_code"]) not in fine
+        }
+        self._ask(lambda admin: admin.wait_for_topics(specs.keys() - refusals))
+        return refusals
+
+    def starts(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.EARLIEST)
+
+    def ends(self, partitions: Iterable[Partition]) -> Offsets:
+        """Where reading stops for now: open transactions lie beyond."""
+        return self._offsets(partitions, OffsetSpec.LATEST)
+
+    def span(self, partition: Partition) -> range:
+        return range(self.starts([partition])[partition], self.ends([partition])[partition])
+
+    def committed(self, group: str, partitions: Iterable[Partition]) -> Offsets:
+        """The group's offsets, for those of the partitions that have one."""
+        wanted = {group: [TopicPartition(*partition) for partition in partitions]}
+        answer = self._ask(lambda admin: admin.list_group_offsets(wanted))[group]
+        return {partition: at.offset for partition, at in answer.items() if at.offset >= 0}
+
+    def members(self, group: str) -> int | None:
+        """How many consumers are in the group; None on the mock cluster, which cannot say."""
+        if self.connection.mock:
+            return None
+        return len(self._ask(lambda admin: admin.describe_groups([group]))[group]["members"])
+
+    def _disconnect(self) -> None:
+        admin, self._admin = self._admin, None
+        if admin:
+            with contextlib.suppress(errors.KafkaError):
+                admin.close()
+
+    def _offsets(self, partitions: Iterable[Partition], spec: Any) -> Offsets:
+        wanted = {TopicPartition(*partition): spec for partition in partitions}
+        answer = self._ask(lambda admin: admin.list_partition_offsets(wanted, "read_committed"))
+        return {partition: at.offset for partition, at in answer.items()}
+
+    def _ask(self, question: Callable[[Any], Answer]) -> Answer:
+        """Leaders and coordinators move, and new topics take a moment: ask again for a while."""
+        deadline = time.monotonic() + self.connection.timeout
+        while True:
+            try:
+                with translated():
+                    self._admin = self._admin or KafkaAdminClient(**common_config(self.connection))
+                    return question(self._admin)
+            except Unavailable:
+                self._disconnect()  # it would go on asking the coordinator that it has cached
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_PAUSE)

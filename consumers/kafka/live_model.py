@@ -1,0 +1,126 @@
+"""The running model as seen from outside: its status, a copy of it, and changing its settings.
+
+No worker is asked. The model is restored from the topics, just as a new worker would do it.
+"""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from streamnb.atomic import replacing
+from streamnb.consumers.errors import WorkerError
+from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.writer import CompactedWriter
+from streamnb.consumers.kafka.state.control import control_records
+from streamnb.consumers.kafka.state.follower import Follower
+from streamnb.consumers.kafka.state.recovery import find_wiring, load_snapshot
+from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.kafka.state.snapshots import Manifest
+from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.kafka.state.watermarks import Watermarks
+from streamnb.consumers.serving.settings import AUTO, parse_setting
+from streamnb.consumers.serving.spec import ModelSpec
+from streamnb.kinds import class_of
+
+
+def _no_model(topics: Topics) -> WorkerError:
+    return WorkerError(
+        f"There is no model in {topics.snapshots}. Check --name, or start a worker with "
+        "`streamnb run` first."
+    )
+
+
+def _load(cluster: Cluster, topics: Topics, model: Any) -> tuple[Follower, Manifest]:
+    """The best snapshot. It names the other topics, so only the snapshots topic is needed."""
+    loaded = load_snapshot(cluster, topics.snapshots, ModelSpec(model) if model else None)
+    if not loaded:
+        raise _no_model(topics)
+    served, lineage, manifest = loaded
+    return Follower(cluster, Replica(served, lineage)), manifest
+
+
+def _catch_up(follower: Follower, model: Any) -> None:
+    if follower.replica.served.has_pipeline and not model:
+        raise WorkerError(
+            "This model is a pipeline, and only its own code can read the latest labels: "
+            "pass the workers' --model package.module:factory."
+        )
+    follower.catch_up()
+
+
+def read_status(connection: Connection, topics: Topics, *, model: Any = None) -> dict[str, Any]:
+    """Settings, size, rolling metrics, lag and snapshot, as plain data.
+
+    `model` is the workers' factory, if they serve a pipeline.
+    """
+    with closing(Cluster(connection, topics.group)) as cluster:
+        follower, manifest = _load(cluster, topics, model)
+        served, topics = follower.replica.served, follower.topics
+        in_snapshot = served.model.n_learned
+        _catch_up(follower, model)
+        lag, workers = Watermarks.of(cluster, topics).lag, cluster.members(topics.group)
+    return {
+        "model": served.model.kind,
+        "workers": workers,
+        "learned": served.model.n_learned,
+        "classes": list(served.model.classes_),
+        "features": served.model.n_features,
+        "settings": served.settings.current,
+        "auto": [name for name, value in served.settings.values.items() if value == AUTO],
+        "ignored_settings": served.settings.problems,
+        "accuracy": served.metrics.accuracy,
+        "log_loss": served.metrics.log_loss,
+        "lag": {
+            "labels": lag(topics.labels),
+            "events": 0 if topics.events == topics.labels else lag(topics.events),
+        },
+        "snapshot": {
+            "age_seconds": max(0.0, time.time() - manifest.taken),
+            "learned": in_snapshot,
+        },
+    }
+
+
+def export_model(
+    connection: Connection,
+    topics: Topics,
+    path: Path | str,
+    *,
+    model: Any = None,
+    last_snapshot: bool = False,
+) -> int:
+    """Write the live model to a file, atomically, and return how many events it has learned.
+
+    `last_snapshot` leaves out what came after it, and works without the labels topic.
+    """
+    with closing(Cluster(connection, topics.group)) as cluster:
+        follower, _ = _load(cluster, topics, model)
+        if not last_snapshot:
+            _catch_up(follower, model)
+    replica = follower.replica
+    with replacing(path) as file:
+        replica.served.write(file, replica.lineage.as_extra())
+    return replica.served.model.n_learned
+
+
+def change_settings(connection: Connection, topics: Topics, settings: Mapping[str, Any]) -> None:
+    """Change settings on every worker: all of them or, if one does not suit the model, none.
+
+    A value is a number, "auto", or None to return to the initial value.
+    """
+    with closing(Cluster(connection, topics.group)) as cluster:
+        found = find_wiring(cluster, topics.snapshots)
+        if not found:
+            raise _no_model(topics)
+        kind, wiring = found
+        try:
+            for name, value in settings.items():
+                if value is not None:
+                    parse_setting(class_of(kind), name, str(value))
+        except ValueError as error:
+            raise WorkerError(f"Nothing was changed: {error}.") from None
+        with closing(CompactedWriter(cluster, wiring.topics.control)) as writer:
+            writer.write(control_records(settings))

@@ -1,0 +1,1 @@
+"""A model's state in Kafka, and the replicas that follow it."""

@@ -1,0 +1,125 @@
+"""The topics of one model: their names, how they are made, and which ones are refused."""
+
+import dataclasses
+import logging
+import re
+
+from streamnb.consumers.errors import WorkerError
+from streamnb.consumers.kafka.clients.cluster import Cluster, TopicSpec
+
+log = logging.getLogger(__name__)
+
+# Divides evenly among 1, 2, 3 and 6 workers.
+DEFAULT_PARTITIONS = 6
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+# Kafka never compacts a partition's newest segment, so segments must be closed soon.
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.1",
+}
+_SNAPSHOTS = _COMPACTED | {
+    "segment.bytes": str(32 * 1024 * 1024),
+    "delete.retention.ms": str(60 * 60 * 1000),
+}
+_KEPT_FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Topics:
+    """The names of a model's six topics, and of its workers' consumer group."""
+
+    labels: str
+    events: str
+    predictions: str
+    control: str
+    errors: str
+    snapshots: str
+    group: str
+
+    @classmethod
+    def named(cls, name: str, **own_names: str | None) -> "Topics":
+        """`NAME.labels` and so on, except for those that are given a name of their own.
+
+        >>> Topics.named("mail", events="inbox").inputs
+        ['mail.labels', 'inbox']
+        """
+        names = {role: f"{name}.{role}" for role in ROLES} | {"group": f"{name}.workers"}
+        return cls(**names | {role: own for role, own in own_names.items() if own})
+
+    def __post_init__(self) -> None:
+        names = {role: getattr(self, role) for role in ROLES}
+        for role, name in names.items():
+            if not _LEGAL_NAME.fullmatch(name):
+                raise WorkerError(
+                    f"{name!r} cannot name the {role} topic: "
+                    "Kafka allows letters, digits, '.', '_' and '-'."
+                )
+        if self.events == self.labels:
+            del names["events"]
+        if len(set(names.values())) < len(names):
+            raise WorkerError("Only labels and events may share a topic: name the others apart.")
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys([self.labels, self.events]))
+
+    def specs(self, partitions: int | None) -> dict[str, TopicSpec]:
+        spread = partitions or DEFAULT_PARTITIONS
+        return {
+            self.events: TopicSpec(spread, {}),
+            # Every worker reads every label, so more partitions would not speed up learning;
+            # with one, all workers learn in the same order.
+            self.labels: TopicSpec(partitions or 1, _KEPT_FOR_EVER),
+            self.predictions: TopicSpec(spread, {}),
+            self.errors: TopicSpec(1, {}),
+            self.control: TopicSpec(1, _COMPACTED),
+            self.snapshots: TopicSpec(1, _SNAPSHOTS),
+        }
+
+
+ROLES = [field.name for field in dataclasses.fields(Topics) if field.name != "group"]
+
+
+def create_missing(cluster: Cluster, specs: dict[str, TopicSpec]) -> None:
+    existing = cluster.topics(specs)
+    missing = {name: spec for name, spec in specs.items() if name not in existing}
+    if not missing:
+        return
+    if refusals := cluster.create(missing):
+        needed = "; ".join(_describe(name, missing[name]) for name in sorted(refusals))
+        reasons = ", ".join(reason.rstrip(".") for reason in sorted(set(refusals.values())))
+        raise WorkerError(f"Cannot create topics ({reasons}). Have these created: {needed}.")
+    log.info("Created the topics %s", ", ".join(missing))
+
+
+def refuse_lossy(cluster: Cluster, topics: Topics) -> None:
+    """Stop if Kafka would discard settings, snapshots or labels that the model depends on."""
+    if cluster.connection.mock:
+        return
+    for name, info in cluster.topics([topics.control, topics.snapshots]).items():
+        policy = cluster.config(name)["cleanup.policy"]
+        if policy != "compact":
+            raise WorkerError(
+                f"The topic {name} has cleanup.policy={policy}, so Kafka would delete what it "
+                "holds. Set cleanup.policy=compact on it."
+            )
+        if len(info.partitions) != 1:
+            raise WorkerError(
+                f"The topic {name} has {len(info.partitions)} partitions, so its records have "
+                "no order. Re-create it with one."
+            )
+    labels = cluster.config(topics.labels)
+    if "compact" in labels["cleanup.policy"]:
+        raise WorkerError(
+            f"The topic {topics.labels} is compacted, so Kafka would drop labels that share a "
+            "key. Set cleanup.policy=delete on it."
+        )
+    if any(labels[name] != value for name, value in _KEPT_FOR_EVER.items()):
+        log.info("%s has limited retention: older labels live only in snapshots", topics.labels)
+
+
+def _describe(name: str, spec: TopicSpec) -> str:
+    settings = {"partitions": spec.partitions, **spec.config}
+    return f"{name} ({', '.join(f'{key}={value}' for key, value in settings.items())})"

@@ -1,0 +1,1 @@
+"""A member of the consumer group, which answers what it is handed."""

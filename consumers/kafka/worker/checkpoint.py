@@ -1,0 +1,66 @@
+"""The order in which work becomes durable: answers, then offsets, then the snapshot."""
+
+import contextlib
+
+from streamnb.consumers.errors import WorkerError
+from streamnb.consumers.kafka.clients.base import GroupConsumer, Offsets, Partition
+from streamnb.consumers.kafka.state.follower import Follower
+from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
+from streamnb.consumers.kafka.worker.outbox import Outbox
+
+LAST_SNAPSHOT_TIMEOUT = 20.0
+
+
+class Checkpoint:
+    def __init__(self, outbox: Outbox, follower: Follower, snapshots: SnapshotWriter) -> None:
+        self._outbox = outbox
+        self._follower = follower
+        self._snapshots = snapshots
+        #: How far each partition has been handed to the outbox since the last rebalance.
+        self.answered: Offsets = {}
+        self._committed: Offsets = {}
+        # Before its first batch, a partition's position may be just the client's guess.
+        self._begun: set[Partition] = set()
+
+    def add(self, partition: Partition, stop: int) -> None:
+        """Every polled batch must be added before the next `commit`."""
+        self.answered[partition] = stop
+        self._begun.add(partition)
+
+    def commit(self, consumer: GroupConsumer, *, last: bool = False) -> None:
+        """After Unavailable, call it again. `last` takes a snapshot whatever the interval."""
+        # 1. Publish whatever a failed producer left unsent, and wait until Kafka has every answer.
+        self._outbox.flush()
+
+        # 2. Commit. Positions also pass the transaction markers that follow the last record.
+        assignment = consumer.assignment()
+        offsets = {
+            partition: offset
+            for partition, offset in (self.answered | consumer.positions(self._begun)).items()
+            if partition in assignment and offset != self._committed.get(partition)
+        }
+        if offsets and not consumer.commit(offsets):
+            return
+        self._committed |= offsets
+
+        # 3. One worker takes snapshots, and only here, where each learned label has its answer.
+        replica, snapshots = self._follower.replica, self._snapshots
+        if (self._follower.topics.labels, 0) in assignment and (
+            snapshots.wait(LAST_SNAPSHOT_TIMEOUT) and snapshots.is_behind(replica)
+            if last
+            else snapshots.is_due(replica)
+        ):
+            self._follower.check_log()
+            snapshots.start(replica)
+
+    def hand_over(self) -> Offsets:
+        """What to commit before a rebalance, so that the next owner repeats nothing."""
+        answered, self.answered = self.answered, {}
+        offsets = {p: at for p, at in answered.items() if at > self._committed.get(p, -1)}
+        self._committed = {}
+        if offsets:
+            # If this fails the answers stay in the outbox, and the next `commit` meets the cause.
+            with contextlib.suppress(WorkerError):
+                self._outbox.flush()
+                return offsets
+        return {}

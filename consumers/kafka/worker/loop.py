@@ -1,0 +1,141 @@
+"""The loop: poll, answer, follow the other workers, and commit."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
+
+from streamnb.consumers.errors import OutOfRange, Unavailable
+from streamnb.consumers.kafka.clients.base import GroupConsumer, Partition, RecordBatch
+from streamnb.consumers.kafka.state.follower import Follower
+from streamnb.consumers.kafka.state.watermarks import WatermarkPoller, Watermarks
+from streamnb.consumers.kafka.worker.checkpoint import Checkpoint
+from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
+from streamnb.consumers.kafka.worker.poll_size import PollSize
+from streamnb.consumers.kafka.worker.reporter import Reporter
+from streamnb.consumers.kafka.worker.retry import Retrier
+from streamnb.consumers.records.predictions import Source, encode_records
+from streamnb.consumers.records.results import Results
+
+# How long an idle loop goes without looking at anything else.
+_POLL_TIMEOUT = 0.05
+# Other workers learn a label once it is committed, so commit often.
+_COMMIT_INTERVAL = 0.25
+# Each step of following fetches afresh, so steps are longer than polls.
+_FOLLOW_FACTOR = 3
+
+
+@dataclass
+class Loop:
+    consumer: GroupConsumer
+    follower: Follower
+    outbox: Outbox
+    checkpoint: Checkpoint
+    poller: WatermarkPoller
+    retrier: Retrier
+    reporter: Reporter
+
+    def __post_init__(self) -> None:
+        self._size = PollSize()
+        self._watermarks = Watermarks.of(self.follower.cluster, self.follower.topics)
+
+    def run(self) -> None:
+        retry, commit_at = self.retrier.call, 0.0
+        commit = partial(self.checkpoint.commit, self.consumer)
+        while not self.retrier.stopping:
+            self.retrier.heartbeat()
+            batches = retry(partial(self.consumer.poll, _POLL_TIMEOUT, self._size.records))
+            began = time.monotonic()
+            for batch in batches:
+                retry(partial(self._answer, batch))
+            self._size.note(sum(map(len, batches)), time.monotonic() - began)
+            self._follow()
+            if time.monotonic() >= commit_at:
+                retry(commit)
+                self.reporter.assigned(retry(self.consumer.assignment))
+                commit_at = time.monotonic() + _COMMIT_INTERVAL
+        retry(self._last_commit)
+
+    def _last_commit(self) -> None:
+        """Follows once more, so that the last snapshot holds the other workers' labels too."""
+        self.checkpoint.commit(self.consumer)
+        self._observe(Watermarks.of(self.follower.cluster, self.follower.topics))
+        self._follow_step(self._watermarks)
+        self.checkpoint.commit(self.consumer, last=True)
+
+    def _answer(self, batch: RecordBatch) -> None:
+        """Whatever can raise Unavailable comes before learning, so this can be tried again."""
+        partition, stop = (batch.topic, batch.partition), batch.stop
+        if batch.topic != self.follower.topics.labels:
+            self._publish(batch)
+        elif self._has_no_committed_offset(partition, batch):
+            stop = self.follower.replica.mark(partition)
+            self.consumer.seek(partition, stop)
+        else:
+            # What lies before the batch was answered by an earlier owner.
+            self.follower.learn_until({partition: batch.start})
+            for whole in self._without_holes(partition, batch):
+                self._publish(whole)
+        self.checkpoint.add(partition, stop)
+
+    def _has_no_committed_offset(self, partition: Partition, batch: RecordBatch) -> bool:
+        """The client then starts at the earliest offset, but the mark is the right place."""
+        follower = self.follower
+        return (
+            batch.start < follower.replica.mark(partition)
+            and partition not in self.checkpoint.answered
+            and not follower.cluster.committed(follower.topics.group, [partition])
+        )
+
+    def _without_holes(self, partition: Partition, batch: RecordBatch) -> list[RecordBatch]:
+        """A hole in the offsets is a transaction's marker, or else labels that the group's consumer
+        has skipped. A range read never skips, so it settles which."""
+        if batch.is_consecutive:
+            return [batch]
+        cluster = self.follower.cluster
+        try:
+            return list(cluster.read({partition: range(batch.start, batch.stop)}))
+        except OutOfRange:
+            self.follower.check_log()  # passes if only learned labels are gone
+            start = max(batch.start, cluster.span(partition).start)
+            return list(cluster.read({partition: range(start, batch.stop)}))
+
+    def _publish(self, batch: RecordBatch) -> None:
+        answers = Answers([], [], [])
+        sources = list(map(Source, repeat(batch.topic), repeat(batch.partition), batch.offsets))
+        for start, results in self.follower.replica.answer(batch):
+            stop = start + len(results.accepted) + len(results.refusals)
+            answers.rows.extend(map(start.__add__, results.accepted))
+            answers.predictions.extend(encode_records(results, sources[start:stop]))
+            answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
+            self.reporter.answered(batch, start, results)
+        if diverted := self.outbox.publish(batch, answers):
+            self.reporter.answered(batch, 0, Results(refusals=diverted))
+        self.reporter.published(batch)
+
+    def _follow(self) -> None:
+        """Apply new settings, and learn the labels that other workers have committed.
+
+        These come before reading on, so too many labels show as lag, not as a stale model.
+        """
+        goal = self._watermarks
+        try:
+            while not self.retrier.stopping:
+                if latest := self.poller.take():
+                    self._observe(latest)
+                if not self._follow_step(goal):
+                    break
+        except Unavailable as error:
+            self.retrier.note_failure(error)
+
+    def _follow_step(self, goal: Watermarks) -> int:
+        began = time.monotonic()
+        if count := self.follower.step(goal, _FOLLOW_FACTOR * self._size.records):
+            self._size.note(count, time.monotonic() - began)
+        return count
+
+    def _observe(self, latest: Watermarks) -> None:
+        self.follower.observe(latest, self._watermarks)
+        self.reporter.saw(latest, self._watermarks)
+        self._watermarks = latest
+        self.retrier.note_success()

@@ -1,0 +1,63 @@
+"""Retries while Kafka is away: for as long as it takes, but not long after being told to stop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.monitoring.monitor import Monitor
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+# Seconds for which a worker that is stopping still waits for Kafka.
+_GRACE = 5.0
+_RETRY_PAUSE = 0.2
+_WARNING_INTERVAL = 30.0
+
+
+class Interrupted(Exception):
+    """The worker was told to stop, and what it was doing could not be finished in time."""
+
+
+class Retrier:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self.stopping = False
+        self._give_up_at = math.inf
+        self._warned_at: float | None = None
+
+    def stop(self) -> None:
+        self._give_up_at = min(self._give_up_at, time.monotonic() + _GRACE)
+        self.stopping = True
+
+    def heartbeat(self) -> None:
+        """To be called often during anything that may take long."""
+        self._monitor.beat()
+        if time.monotonic() > self._give_up_at:
+            raise Interrupted
+
+    def call(self, action: Callable[[], Result]) -> Result:
+        """Try until it works. Nothing else happens meanwhile, which keeps memory bounded."""
+        while True:
+            try:
+                return action()
+            except Unavailable as error:
+                self.note_failure(error)
+                self.heartbeat()
+                time.sleep(_RETRY_PAUSE)
+
+    def note_failure(self, error: Unavailable) -> None:
+        self._monitor.ready = False
+        now = time.monotonic()
+        if self._warned_at is None or now - self._warned_at > _WARNING_INTERVAL:
+            self._warned_at = now
+            log.warning("%s Waiting for it.", error)
+
+    def note_success(self) -> None:
+        self._monitor.ready = not self.stopping
+        if self._warned_at is not None:
+            self._warned_at = None
+            log.info("Kafka is available again")

@@ -1,0 +1,1 @@
+"""From bytes to messages, and from results to prediction records."""

@@ -1,0 +1,59 @@
+"""A message, and the refusal that takes the place of one that cannot be used."""
+
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+
+class Message(msgspec.Struct, gc=False):
+    """One input, whether it came from a topic or from a file.
+
+    `email` is a whole e-mail: its bytes, or a string as JSON carries it. `label` may be anything
+    here, because only a message that is to be learned needs a good one.
+    """
+
+    text: str | None = None
+    label: Any = None
+    id: str | int | float | None = None
+    weight: float | None = None
+    email: str | bytes | None = None
+    features: dict[str, Any] | None = None
+
+
+class Reason(StrEnum):
+    """Why a message was refused, as error records and metrics name it."""
+
+    TOMBSTONE = "tombstone"
+    TOO_LARGE = "too_large"
+    TOO_DEEP = "too_deep"
+    NOT_JSON = "not_json"
+    WRONG_TYPE = "wrong_type"
+    NO_TEXT = "no_text"
+    NO_FEATURES = "no_features"
+    NO_LABEL = "no_label"
+    BAD_LABEL = "bad_label"
+    UNKNOWN_LABEL = "unknown_label"
+    TOO_MANY_LABELS = "too_many_labels"
+    REFUSED_BY_MODEL = "refused_by_model"
+    NO_KEY = "no_key"
+
+
+class Refusal(msgspec.Struct, frozen=True, gc=False):
+    """A message that cannot be used. `detail` quotes none of its text, so it may be logged."""
+
+    reason: Reason
+    detail: str
+
+
+def is_labelled(message: Message | Refusal) -> bool:
+    return isinstance(message, Message) and message.label not in (None, "")
+
+
+def label_name(label: Any) -> str:
+    """A class as a key of a JSON object: 1, 1.0 and "1" are all "1", and True is "true"."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return str(label)

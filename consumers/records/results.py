@@ -1,0 +1,58 @@
+"""What the processor made of a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from streamnb.consumers.records.message import Refusal
+
+
+@dataclass
+class Results:
+    """Every message of a batch is either in `refusals` or a row of all the other lists.
+
+    After `Processor.learn`, only `refusals`, `accepted`, `ids`, `labels` and `classes` are filled.
+    """
+
+    #: (position in the batch, why), in order.
+    refusals: list[tuple[int, Refusal]] = field(default_factory=list)
+    #: Each row's position in the batch, ascending.
+    accepted: list[int] = field(default_factory=list)
+    ids: list[Any] = field(default_factory=list)
+    #: Each row's true class; empty if labels were not read.
+    labels: list[Any] = field(default_factory=list)
+    #: The model's classes after the batch: the columns of `probabilities`.
+    classes: list[Any] = field(default_factory=list)
+    #: A class that the model did not know yet has 0, so a row before any learning is all 0.
+    probabilities: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    #: How many of `classes` the model knew at each row.
+    known_classes: list[int] = field(default_factory=list)
+    #: How many events the model had learned at each row.
+    learned: list[int] = field(default_factory=list)
+    #: The spam filter's verdicts; empty for other models.
+    verdicts: list[str] = field(default_factory=list)
+    #: With `explain`, each row's `Explanation` (None before two classes are known); else empty.
+    explanations: list[Any] = field(default_factory=list)
+    #: Alpha and min_count as the batch began.
+    alpha: float = 0.0
+    min_count: float = 0
+    #: Whether these are labels that the model had learned before it predicted them.
+    replayed: bool = False
+    #: How many messages had a label although they were only to be predicted.
+    ignored_labels: int = 0
+
+    @property
+    def predictions(self) -> list[Any]:
+        """Each row's most probable class; None before any learning."""
+        if not self.classes:
+            return [None] * len(self.known_classes)
+        best = list(map(self.classes.__getitem__, self.probabilities.argmax(axis=1).tolist()))
+        untaught = self.known_classes.count(0) if best and not self.known_classes[0] else 0
+        best[:untaught] = [None] * untaught
+        return best
+
+    def of_rows(self, per_message: Sequence[Any]) -> Sequence[Any]:
+        """Of one item for each message of the batch, those that belong to the rows."""
+        return [per_message[i] for i in self.accepted] if self.refusals else per_message

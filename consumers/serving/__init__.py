@@ -1,0 +1,1 @@
+"""A model in service, and the processor that runs messages through it. No I/O."""

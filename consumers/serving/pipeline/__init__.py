@@ -1,0 +1,1 @@
+"""River pipeline steps in front of a served model."""

@@ -1,0 +1,126 @@
+"""The settings that change while a model is served."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamnb
+from streamnb.consumers.errors import UserError
+
+AUTO = "auto"
+# For each setting that can be tuned, the tuner's argument that holds its grid.
+_GRIDS = {"alpha": "alphas", "min_count": "min_counts"}
+NAMES = (*_GRIDS, "prior", "spam_threshold", "ham_threshold")
+_LONGEST_VALUE = 100
+
+
+def parse_setting(model: Any, name: str, value: str | bytes) -> float | str:
+    """A setting's value from its text, with or without JSON's quotes, by the rules of a model or
+    its class. Raises ValueError."""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else value
+    text = text.strip().strip('"').lower()
+    if name not in NAMES:
+        raise ValueError(f"there is no such setting; there are {', '.join(NAMES)}")
+    if name not in model._live_rules():
+        raise ValueError(f"a {model.kind} model has no {name}")
+    if name in _GRIDS and text == AUTO:
+        return AUTO
+    try:
+        parsed: float | str = float(text)
+    except ValueError:
+        parsed = text[:_LONGEST_VALUE]
+    return model._live_rules()[name](name, parsed)
+
+
+class Settings:
+    """A model's initial settings, what overrides them, and the tuner while any of them is "auto".
+
+    `learner` is what to learn and predict with: the model, or the tuner around it.
+    """
+
+    def __init__(self, learner: Any, state: dict[str, Any] | None = None) -> None:
+        self.learner = learner
+        tuned = isinstance(learner, streamnb.AutoTune)
+        self.model = learner.model if tuned else learner
+        if state is None:
+            tuner = {name: getattr(learner, name) for name in _GRIDS.values()} if tuned else {}
+            tuner = {name: list(grid) for name, grid in tuner.items() if len(grid) > 1}
+            live = self.model._mutable_attributes
+            fixed = {name: getattr(self.model, name) for name in NAMES if name in live}
+            initial = fixed | {name: AUTO for name, grid in _GRIDS.items() if grid in tuner}
+            if tuned:
+                tuner["half_life"] = learner.half_life
+            state = {"start": fixed, "initial": initial, "values": initial, "tuner": tuner}
+        # Where tuning starts from, and the arguments of the user's own tuner.
+        self._start: dict[str, Any] = state["start"]
+        self._tuner: dict[str, Any] = state["tuner"]
+        #: What holds for each setting that nothing overrides.
+        self.initial: dict[str, Any] = state["initial"]
+        #: What holds now: a value, or "auto".
+        self.values: dict[str, Any] = state["values"]
+        #: Why each override that was last given is being ignored.
+        self.problems: dict[str, str] = {}
+
+    @property
+    def current(self) -> dict[str, Any]:
+        """The values in use; for a setting on "auto", the tuner's choice."""
+        return {name: getattr(self.model, name) for name in self.values}
+
+    def seed(self, initial: Mapping[str, Any]) -> None:
+        """Makes the values in force, with these flags on top, the initial ones.
+
+        Raises UserError for a flag that is invalid.
+        """
+        self.initial = self.values
+        values, problems = self._resolve({name: str(value) for name, value in initial.items()})
+        for name, problem in problems.items():
+            raise UserError(f"--{name.replace('_', '-')}: {problem}")
+        self._use(values)
+        self.initial = values
+
+    def apply(self, overrides: Mapping[str, bytes | str | None]) -> bool:
+        """Puts the control topic into force, and says whether that changed anything.
+
+        `overrides` is the latest value of every key, not just of those that changed. A setting
+        that is missing, None or invalid returns to its initial value.
+        """
+        values, self.problems = self._resolve(overrides)
+        changed = values != self.values
+        self._use(values)
+        return changed
+
+    def state(self) -> dict[str, Any]:
+        """Plain data that the constructor takes back."""
+        return {
+            "start": self._start,
+            "tuner": self._tuner,
+            "initial": self.initial,
+            "values": self.values,
+        }
+
+    def _resolve(
+        self, overrides: Mapping[str, bytes | str | None]
+    ) -> tuple[dict[str, Any], dict[str, str]]:
+        values, problems = dict(self.initial), {}
+        for name, text in overrides.items():
+            if text is None:
+                continue
+            try:
+                values[name] = parse_setting(self.model, name, text)
+            except ValueError as error:
+                problems[name] = str(error)
+        return values, problems
+
+    def _use(self, values: dict[str, Any]) -> None:
+        numbers = {name: self._start[name] if v == AUTO else v for name, v in values.items()}
+        if all(values[name] == self.values[name] for name in _GRIDS):
+            # The tuner, if there is one, keeps its losses and its choice.
+            self.model.mutate({name: v for name, v in numbers.items() if name not in _GRIDS})
+        else:
+            self.model.mutate(numbers)
+            pinned: dict[str, Any] = {
+                grid: [values[name]] for name, grid in _GRIDS.items() if values[name] != AUTO
+            }
+            self.learner = self.model
+            if len(pinned) < len(_GRIDS):
+                self.learner = streamnb.AutoTune(self.model, **(self._tuner | pinned))
+        self.values = values

@@ -1,0 +1,64 @@
+import pytest
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.message import Message
+from tests.files.reading import messages, plain, read, refused_lines
+
+
+def test_messages_are_decoded_as_a_worker_decodes_them(tmp_path):
+    lines = [
+        b'{"id": 1, "text": "hi", "label": "a", "weight": 2}',
+        b'{"email": "Subject: x\\n\\nhi", "label": 1}',
+        b'{"features": {"age": "41"}, "label": true}',
+        b'{"text": 5}',
+        b"[" * 5000,
+    ]
+    assert messages(read(tmp_path, b"\n".join(lines), "in.jsonl")) == plain(
+        JsonFormat().decode(lines)
+    )
+
+
+def test_lines_are_numbered_past_blank_and_broken_ones(tmp_path):
+    good = '{"Message": "a\u2028b", "CLASS": "x"}'
+    batches = list(read(tmp_path, f"\ufeff{good}\r\n\r\n  \r\n{{broken\r\n{good}", "in"))
+    assert refused_lines(batches) == [4]
+    assert messages(batches)[::2] == [Message("a\u2028b", "x")] * 2
+
+
+def test_nested_fields_are_listed_and_can_be_named(tmp_path):
+    content = '{"payload": {"body": "hi"}, "label": "a"}\n'
+    with pytest.raises(UserError, match=r"--text-field.*payload\.body"):
+        read(tmp_path, content, "in.jsonl")
+    dataset = read(tmp_path, content, "in.jsonl", fields={"text": "payload.body"})
+    assert messages(dataset) == [Message("hi", "a")]
+
+
+def test_flat_objects_are_a_table(tmp_path):
+    content = (
+        '{"id": 1, "weight": 80, "zip": "01234", "email": "a@example.org", "label": "a"}\n'
+        '{"id": 2, "weight": "61.5", "zip": 94110, "email": null, "label": "b"}\n'
+    )
+    assert messages(read(tmp_path, content, "in.jsonl")) == [
+        Message(None, "a", 1, features={"weight": 80, "zip": "01234", "email": "a@example.org"}),
+        Message(None, "b", 2, features={"weight": 61.5, "zip": "94110"}),
+    ]
+
+
+def test_nan_is_missing_and_labels_are_one_however_typed(tmp_path):
+    content = '{"x": NaN, "s": "a \\" NaN", "label": "Yes"}\n{"x": 1, "label": " yes"}\n'
+    dataset = read(tmp_path, content, "in.jsonl")
+    found = [(each.features, each.label) for each in messages(dataset)]
+    assert found == [({"s": 'a " NaN'}, "Yes"), ({"x": 1}, "Yes")]
+    assert "' yes' as 'Yes'" in dataset.notes[0]
+
+
+def test_a_key_that_first_appears_late_is_a_feature_too(tmp_path):
+    content = '{"x": 1, "y2": 2, "label": "a"}\n' * 2500 + '{"late": 3, "label": "b"}\n'
+    assert messages(read(tmp_path, content, "in.jsonl"))[-1].features == {"late": 3}
+
+
+@pytest.mark.parametrize("content", ['[{"text": "a", "label": "b"}]', '{\n "text": "a"\n}'])
+def test_a_json_document_is_refused_with_the_remedy(tmp_path, content):
+    with pytest.raises(UserError, match="jq -c"):
+        read(tmp_path, content, "in.json")

@@ -1,0 +1,210 @@
+"""TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
+
+import pytest
+from confluent_kafka import admin
+
+from streamnb.consumers.kafka import Sasl, Tls
+from tests.kafka.broker import Broker
+from tests.kafka.certificates import KEY_PASSWORD, write_certificates
+from tests.kafka.processes import only_error, wait_for
+
+both_clients = pytest.mark.both_clients
+
+PASSWORD = "pass-secret"
+SCRAM = {
+    "SCRAM-SHA-256": admin.ScramMechanism.SCRAM_SHA_256,
+    "SCRAM-SHA-512": admin.ScramMechanism.SCRAM_SHA_512,
+}
+# As docs/operations.md lists them.
+WORKER_ACLS = {
+    "labels": ["READ", "DESCRIBE_CONFIGS"],
+    "events": ["READ"],
+    "control": ["READ", "DESCRIBE_CONFIGS"],
+    "snapshots": ["READ", "WRITE", "DESCRIBE_CONFIGS"],
+    "predictions": ["WRITE", "DESCRIBE_CONFIGS"],
+    "errors": ["WRITE", "DESCRIBE_CONFIGS"],
+    "group": ["READ"],
+}
+COMMAND_ACLS = {
+    "status": {"labels": ["READ"], "events": ["DESCRIBE"], "control": ["READ"]},
+    "set": {"control": ["WRITE", "DESCRIBE_CONFIGS"]},
+    "send": {
+        **{role: ["WRITE", "DESCRIBE_CONFIGS"] for role in ("labels", "events")},
+        **{role: ["DESCRIBE"] for role in ("predictions", "errors", "control")},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificates")
+    write_certificates(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def broker(kafka_jars, certificates):
+    """The tests administer it as ANONYMOUS. `trusted` may do anything, `limited` nothing yet."""
+    listeners = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
+    module = "org.apache.kafka.common.security"
+    users = f'user_trusted="{PASSWORD}" user_limited="{PASSWORD}"'
+    properties = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:trusted;User:CN=client",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": certificates / "broker.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": certificates / "ca.pem",
+        "listener.name.mtls.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
+    }
+    for listener in "listener.name.sasl", "listener.name.sasltls":
+        login = f"{module}.plain.PlainLoginModule required {users};"
+        properties[f"{listener}.plain.sasl.jaas.config"] = login
+        for mechanism in SCRAM:
+            login = f"{module}.scram.ScramLoginModule required;"
+            properties[f"{listener}.{mechanism.lower()}.sasl.jaas.config"] = login
+    with Broker(properties=properties, listeners=listeners) as running:
+        client = admin.AdminClient({"bootstrap.servers": running.address})
+        for mechanism in SCRAM.values():
+            info = admin.ScramCredentialInfo(mechanism, 4096)
+            user = admin.UserScramCredentialUpsertion("trusted", info, PASSWORD.encode())
+            client.alter_user_scram_credentials([user])["trusted"].result()
+        yield running
+
+
+def via(broker, listener):
+    return "-b", f"127.0.0.1:{broker.ports[listener]}"
+
+
+def login(user, mechanism="PLAIN"):
+    return "--sasl-mechanism", mechanism, "--sasl-username", user
+
+
+def assert_works(stream, *flags, env=None):
+    worker = stream.run(*flags, env=env)
+    stream.send_labels(3000)
+    stream.assert_nothing_lost()
+    shown = stream.succeed("status", *flags, env=env)
+    worker.stop()
+    assert "Saved a snapshot" in worker.log
+    assert "secret" not in worker.log + shown.stdout + shown.stderr
+
+
+@both_clients
+def test_tls(stream, broker, certificates):
+    assert_works(stream, *via(broker, "TLS"), "--tls-ca", certificates / "ca.pem")
+
+
+@both_clients
+def test_mutual_tls(stream, broker, certificates):
+    files = {"ca": "ca.pem", "cert": "client.pem", "key": "client.key"}
+    flags = [f"--tls-{option}={certificates / name}" for option, name in files.items()]
+    env = {"STREAMNB_TLS_KEY_PASSWORD": KEY_PASSWORD}
+    assert_works(stream, *via(broker, "MTLS"), *flags, env=env)
+    assert "password" in only_error(stream.command("status", *via(broker, "MTLS"), *flags))
+
+
+@both_clients
+def test_sasl_plain_with_the_password_in_the_environment(stream, broker):
+    env = {"STREAMNB_SASL_PASSWORD": PASSWORD, "STREAMNB_LOG_LEVEL": "debug"}
+    assert_works(stream, *via(broker, "SASL"), *login("trusted"), env=env)
+
+
+@both_clients
+@pytest.mark.parametrize("mechanism", SCRAM)
+def test_scram_over_tls_with_the_password_in_a_file(stream, broker, certificates, mechanism):
+    (password := stream.folder / "password").write_text(f"{PASSWORD}\n")
+    flags = *login("trusted", mechanism), "--sasl-password-file", password
+    assert_works(stream, *via(broker, "SASLTLS"), "--tls-ca", certificates / "ca.pem", *flags)
+
+
+def test_each_way_of_failing_to_connect_names_its_cause(stream, broker, certificates):
+    def failure(*flags, **env):
+        error = only_error(stream.command("run", *flags, "--connect-timeout", 3, env=env))
+        assert "secret" not in error
+        return error
+
+    wrong = {"STREAMNB_SASL_PASSWORD": "wrong-secret"}
+    trusting = "--tls-ca", certificates / "ca.pem"
+    assert "refused the login" in failure(*via(broker, "SASL"), *login("trusted"), **wrong)
+    assert "STREAMNB_SASL_PASSWORD" in failure(*via(broker, "SASL"), *login("trusted"))
+    assert "expects TLS or SASL" in failure(*via(broker, "TLS"))
+    assert "certificate verify failed" in failure(*via(broker, "TLS"), "--tls")
+    assert "mismatch" in failure("-b", f"localhost:{broker.ports['TLS']}", *trusting)
+    assert "Cannot reach" in failure(*via(broker, "MTLS"), *trusting)
+
+
+def test_secrets_stay_out_of_reprs():
+    assert "secret" not in repr(Sasl("PLAIN", "user", "secret")) + repr(Tls(key_password="secret"))
+
+
+def allow(stream, acls):
+    bindings = [
+        admin.AclBinding(
+            "GROUP" if role == "group" else "TOPIC",
+            getattr(stream.topics, role),
+            *("LITERAL", "User:limited", "*", operation, "ALLOW"),
+        )
+        for role, operations in acls.items()
+        for operation in operations
+    ]
+    for created in stream.admin.create_acls(bindings).values():
+        created.result()
+    anything = admin.AclBindingFilter("ANY", None, "ANY", None, None, "ANY", "ANY")
+    wait_for(lambda: set(bindings) <= set(stream.admin.describe_acls(anything).result()), "ACLs")
+
+
+def start_limited(stream, broker):
+    env = {"STREAMNB_SASL_PASSWORD": PASSWORD}
+    return stream.start(*via(broker, "SASL"), *login("limited"), env=env)
+
+
+def create_topics(stream):
+    for name, spec in stream.topics.specs(None).items():
+        stream.create(name, spec.partitions, **spec.config)
+
+
+@both_clients
+def test_the_documented_acls_are_enough_once_the_topics_exist(stream, broker):
+    allow(stream, WORKER_ACLS)
+    error = start_limited(stream, broker).error()
+    assert f"{stream.topics.snapshots} (partitions=1, cleanup.policy=compact" in error
+    assert f"{stream.topics.labels} (partitions=1, cleanup.policy=delete, retention.ms=-1" in error
+
+    create_topics(stream)
+    worker = start_limited(stream, broker).wait_until_ready()
+    stream.send_labels(100)
+    stream.send(stream.topics.events, [{"text": "w1"}, {}])
+    stream.assert_nothing_lost()
+    worker.stop()
+    assert "Saved a snapshot" in worker.log
+
+
+@both_clients
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"predictions": ["DESCRIBE_CONFIGS"]},
+        {"labels": ["DESCRIBE", "DESCRIBE_CONFIGS"]},
+        {"snapshots": ["READ", "WRITE"]},
+        {"group": ["DESCRIBE"]},
+    ],
+    ids=lambda changed: next(iter(changed)),
+)
+def test_a_missing_acl_stops_the_worker_and_commits_nothing(stream, broker, changed):
+    create_topics(stream)
+    stream.send_labels(10)
+    allow(stream, WORKER_ACLS | changed)
+    assert "denied access" in start_limited(stream, broker).error()
+    assert not stream.committed().get((stream.topics.labels, 0))
+
+
+@pytest.mark.parametrize("command", [["status"], ["set", "--alpha", 2], ["send", "-"]], ids=str)
+def test_the_documented_acls_are_enough_for_each_command(stream, broker, command):
+    stream.run()
+    stream.send_labels(10)
+    stream.settle()
+    allow(stream, COMMAND_ACLS[command[0]] | {"snapshots": ["READ"], "group": ["DESCRIBE"]})
+    flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
+    stream.succeed(*command, *flags, env=env, input='{"text": "hello"}')

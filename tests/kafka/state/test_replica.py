@@ -1,0 +1,59 @@
+"""Marks, with no broker."""
+
+from itertools import pairwise
+from unittest.mock import Mock
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.kafka import Fields, ModelSpec, Topics
+from streamnb.consumers.kafka.clients.base import RecordBatch
+from streamnb.consumers.kafka.state.replica import Lineage, Replica
+from streamnb.consumers.kafka.state.snapshot_writer import capture
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.model_file import encode
+from tests.kafka.stream import assert_learned_once, make_labels
+
+TOPICS = Topics.named("m")
+LABELS = make_labels(30)
+
+
+def batch_of(start, stop):
+    values = list(map(msgspec.json.encode, LABELS[start:stop]))
+    nothing = [None] * len(values)
+    return RecordBatch(TOPICS.labels, 0, range(start, stop), nothing, values, nothing, 0.0)
+
+
+def new_replica():
+    served = ServedModel.build(ModelSpec("multinomial"))
+    return Replica(served, Lineage(topics=TOPICS, fields=Fields(), classes=None))
+
+
+@given(st.sets(st.integers(1, len(LABELS) - 1)), st.data())
+def test_any_redelivery_and_any_restart_learn_each_label_once(cuts, data):
+    replica = new_replica()
+    for reached, stop in pairwise([0, *sorted(cuts), len(LABELS)]):
+        start = data.draw(st.integers(0, reached))
+        stretches = replica.answer(batch_of(start, stop))
+        flags = [results.replayed for _, results in stretches for _ in results.accepted]
+        assert flags == [True] * (reached - start) + [False] * (stop - reached)
+        if data.draw(st.booleans()):
+            served = ServedModel.restore(encode(capture(replica)[0]))
+            replica = Replica(served, Lineage.of(served))
+    assert_learned_once(replica.served.model, LABELS)
+    assert replica.served.metrics.scored == len(LABELS) - 1
+
+
+def test_a_format_that_fails_for_now_leaves_the_batch_to_be_tried_again():
+    replica = new_replica()
+    working, replica.format = replica.format, Mock(**{"decode.side_effect": Unavailable})
+    for attempt in replica.answer, replica.learn:
+        with pytest.raises(Unavailable):
+            attempt(batch_of(0, len(LABELS)))
+    assert replica.progress == (0, 0)
+    replica.format = working
+    replica.answer(batch_of(0, len(LABELS)))
+    assert_learned_once(replica.served.model, LABELS)
