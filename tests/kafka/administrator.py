@@ -63,9 +63,14 @@ class Administrator:
     @contextlib.contextmanager
     def refusing_writes(self, topic):
         """Every batch of records is larger than these segments, so none is ever taken."""
-        self.configure(topic, internal_segment_bytes=20)
+        self._limit_segments(topic, 20)
         yield
-        self.configure(topic, internal_segment_bytes=2**30)
+        self._limit_segments(topic, 2**30)
+
+    def _limit_segments(self, topic, size):
+        self.configure(topic, internal_segment_bytes=size)
+        # A broker shows a change a moment before it applies it, but applies it before the next.
+        self.configure(topic, flush_ms=2**40 + size)
 
     def remove_records(self, topic):
         """What retention does: everything so far goes, and the offsets carry on."""

@@ -6,7 +6,7 @@ from river import feature_extraction
 import streamnb
 from tests.kafka.processes import only_error, wait_for
 
-FACTORY = "tests.kafka.test_pipelines:tfidf"
+FACTORY = "tests.kafka.worker.test_pipelines:tfidf"
 
 
 def tfidf():
