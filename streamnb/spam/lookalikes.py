@@ -40,6 +40,8 @@ def unmask(text: str, mostly_latin: bool) -> str:
 @functools.lru_cache(4096)
 def _unmask_word(word: str, mostly_latin: bool) -> str:
     foreign = _FOREIGN_LETTER.findall(word)
+    if not foreign:  # it was followed by a foreign sign, such as the Armenian full stop
+        return word
     mixed = any(map(str.isascii, filter(str.isalpha, word)))
     latin = word.translate(_TO_LATIN if mixed else TWINS)
     native = word.translate(_TO_GREEK if foreign[0] < "Ѐ" else _TO_CYRILLIC)
