@@ -46,7 +46,7 @@ def table(X: Any, ignores_zero: bool = False) -> Table | None:
     if is_pandas_dataframe(X):
         return Table(len(X), _pandas_columns(X, ignores_zero))
     if _is_matrix(X):
-        numbered = enumerate(np.asfortranarray(X).T)
+        numbered = enumerate((X if np.ma.isMaskedArray(X) else np.asfortranarray(X)).T)
         return Table(len(X), [Column(j, _plain(column)) for j, column in numbered])
     if not is_into_dataframe(X):
         return None
@@ -58,7 +58,7 @@ def table(X: Any, ignores_zero: bool = False) -> Table | None:
 def events(X: Any) -> list[Any]:
     if (columns := table(X)) is not None:
         return columns.events()
-    if is_into_series(X):  # of texts, where a gap is a text without words
+    if is_into_series(X) or np.ma.isMaskedArray(X):  # of texts, where a gap is a text without words
         return ["" if x is None or x != x else x for x in values(X).tolist()]
     if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
         raise TypeError(f"expected a frame, a series or a list of events, not a {type(X).__name__}")
@@ -86,9 +86,18 @@ def _is_matrix(X: Any) -> bool:
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
+    if isinstance(array, np.ma.MaskedArray):
+        return _with_gaps(_plain(np.asarray(array)), np.ma.getmaskarray(array))
     if array.dtype.kind in "mM":  # as objects, these would turn into bare integers
         return np.fromiter(array, object)
     return array if array.dtype.kind in "biuf" else array.astype(object, copy=False)
+
+
+def _with_gaps(array: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    if not missing.any():
+        return array
+    gap: Any = np.nan if array.dtype.kind == "f" else None
+    return np.where(missing, gap, array)
 
 
 # pandas is read directly: Narwhals knows nothing of sparse columns, and costs more for each
