@@ -20,6 +20,8 @@ _MAGIC = b"STREAMNB"
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
 _CHECKSUM = struct.Struct("<I")  # CRC-32C of all that comes before
 
+_KEPT: Any = object()  # the `extra` that the model was loaded with, if any
+
 Capture = NewType("Capture", dict[str, Any])
 
 
@@ -27,7 +29,7 @@ class ModelFileError(ValueError):
     """The bytes are not a whole model that this release can read."""
 
 
-def capture(model: NaiveBayes | AutoTune, extra: Any = None) -> Capture:
+def capture(model: NaiveBayes | AutoTune, extra: Any = _KEPT) -> Capture:
     """A copy of the model's state; the model may go on learning while it is encoded."""
     tuner = None
     if isinstance(model, AutoTune):
@@ -40,28 +42,42 @@ def capture(model: NaiveBayes | AutoTune, extra: Any = None) -> Capture:
             "tokenizer_version": model.tokenizer_version,
             **model.__getstate__(),
             "tuner": tuner,
-            "extra": extra,
+            "extra": model._extra if extra is _KEPT else extra,
         }
     )
 
 
+def pieces(captured: Capture) -> list[bytes]:
+    """The model file's bytes in parts, the large ones shared with the capture and not copied."""
+    description, arrays = pack(captured)
+    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(description), sum(map(len, arrays)))
+    parts = [header, description, bytes(-len(description) % 8), *arrays]
+    checksum = 0
+    for part in parts:
+        checksum = crc32c.crc32c(part, checksum)
+    return [*filter(None, parts), _CHECKSUM.pack(checksum)]
+
+
 def encode(captured: Capture) -> bytes:
-    """The model file's bytes. Other threads run meanwhile: joining plain bytes frees the GIL."""
-    return b"".join(_pieces(captured))
+    """The `pieces` joined, which takes another copy of the model."""
+    return b"".join(pieces(captured))
 
 
-def decode(data: bytes) -> tuple[Any, Any]:
-    """The model, and the `extra` that it was captured with."""
-    description, array_bytes = _verified(memoryview(data))
+def decode(data: bytes | bytearray | memoryview) -> tuple[Any, Any]:
+    """The model, and the `extra` that it was captured with. Neither refers to `data`."""
+    description, array_bytes = _verified(memoryview(data).cast("B"))
     try:
-        stored = unpack(description, array_bytes)
+        fields = msgspec.msgpack.decode(description, type=dict[str, msgspec.Raw])
+        # What was learned is large, and the model copies it anyway.
+        stored = {key: unpack(raw, array_bytes, key != "learned") for key, raw in fields.items()}
         model = create(stored["kind"], **stored["params"])
-        if stored["tokenizer_version"] != model.tokenizer_version:
-            raise ValueError("its words come from another version of the tokenizer")
-        model._restore(stored["learned"])
+        _check_tokenizer(stored["tokenizer_version"], model.tokenizer_version)
+        model._engine.restore(stored["learned"])
         if stored["tuner"] is not None:
             model = AutoTune._around(model, stored["tuner"])
         return model, stored["extra"]
+    except ModelFileError:
+        raise
     except (
         msgspec.DecodeError,
         ArithmeticError,
@@ -74,35 +90,44 @@ def decode(data: bytes) -> tuple[Any, Any]:
         raise ModelFileError(f"the model file is malformed: {error}") from error
 
 
-def save(model: NaiveBayes | AutoTune, path: str | os.PathLike[str], extra: Any = None) -> None:
-    """Writes the model to a file, atomically."""
-    pieces = _pieces(capture(model, extra))
+def save(model: NaiveBayes | AutoTune, path: str | os.PathLike[str], extra: Any = _KEPT) -> None:
+    """Writes the model to a file, atomically. `extra` is plain data to keep with it; by default,
+    what the model was loaded with."""
+    parts = pieces(capture(model, extra))
     with replacing(path) as file:
-        file.writelines(pieces)
+        file.writelines(parts)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Reads what `save` wrote. Nothing in the file is ever run as code."""
     try:
-        with Path(path).open("rb") as file:
-            header = file.read(_HEADER.size)
-            _sizes(header)  # before reading what may be a huge file of another kind
-            return decode(header + file.read())[0]
+        model, extra = decode(read(path))
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from error
+    (model.model if isinstance(model, AutoTune) else model)._extra = extra
+    return model
 
 
-def _pieces(captured: Capture) -> list[bytes]:
-    description, arrays = pack(captured)
-    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(description), sum(map(len, arrays)))
-    pieces = [header, description, bytes(-len(description) % 8), *arrays]
-    checksum = 0
-    for piece in pieces:
-        checksum = crc32c.crc32c(piece, checksum)
-    return [*pieces, _CHECKSUM.pack(checksum)]
+def read(path: str | os.PathLike[str]) -> bytearray:
+    """A model file's bytes, for `decode`."""
+    with Path(path).open("rb") as file:
+        data = bytearray(file.read(_HEADER.size))
+        _sizes(data)  # before reading what may be a huge file of another kind
+        while block := file.read(1 << 20):
+            data += block
+    return data
 
 
-def _sizes(data: bytes | memoryview) -> tuple[int, int]:
+def _check_tokenizer(stored: int | None, ours: int | None) -> None:
+    """An older tokenizer's words are kept, and count wherever today's finds them too."""
+    if (stored or 0) > (ours or 0):
+        raise ModelFileError(
+            f"the model file has tokenizer version {stored}, which is newer than this release's "
+            f"({ours}): upgrade streamnb"
+        )
+
+
+def _sizes(data: bytearray | memoryview) -> tuple[int, int]:
     if not data:
         raise ModelFileError("the model file is empty")
     if not _MAGIC.startswith(bytes(data[: len(_MAGIC)])):

@@ -1,5 +1,6 @@
 """Plain data and NumPy arrays as MessagePack, with the arrays' bytes kept apart and uncopied."""
 
+import functools
 import math
 from typing import Any
 
@@ -52,7 +53,10 @@ def pack(value: Any) -> tuple[bytes, list[bytes]]:
         kinds = "str, bytes, bool, numbers and tuples of those"
         raise TypeError(f"cannot store a {type(item).__name__}: labels and names may be {kinds}")
 
-    return msgspec.msgpack.encode(plain(value)), pieces
+    try:
+        return msgspec.msgpack.encode(plain(value)), pieces.copy()
+    finally:
+        pieces.clear()  # `plain` refers to itself, and would hold them until a garbage collection
 
 
 def _bytes_of(array: np.ndarray) -> bytes:
@@ -63,25 +67,23 @@ def _bytes_of(array: np.ndarray) -> bytes:
     return owner if isinstance(owner, bytes) and len(owner) == array.nbytes else array.tobytes()
 
 
-def unpack(description: memoryview, array_bytes: memoryview) -> Any:
-    """The value that `pack` was given. Its arrays are read-only views of `array_bytes`."""
+def unpack(description: memoryview | msgspec.Raw, array_bytes: memoryview, copy: bool) -> Any:
+    """The value that `pack` was given. Without `copy` its arrays are views of `array_bytes`."""
+    hook = functools.partial(_extension, array_bytes, copy)
+    return msgspec.msgpack.decode(description, ext_hook=hook)
 
-    def extension(code: int, data: memoryview) -> Any:
-        if code == _TUPLE:
-            return tuple(decode(data))
-        if code == _PAIRS:
-            return dict(decode(data))
-        if code == _HUGE_INTEGER:
-            return int(bytes(data), 16)
-        if code == _RAW_TEXT:
-            return str(data, "utf-8", "surrogatepass")
-        dtype, shape, offset = msgspec.msgpack.decode(data, type=tuple[str, list[int], int])
-        if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
-            raise ValueError("unknown type of value")
-        array = np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
-        return np.require(array, requirements=["ALIGNED"])
 
-    def decode(data: memoryview) -> Any:
-        return msgspec.msgpack.decode(data, ext_hook=extension)
-
-    return decode(description)
+def _extension(array_bytes: memoryview, copy: bool, code: int, data: memoryview) -> Any:
+    if code == _TUPLE:
+        return tuple(unpack(data, array_bytes, copy))
+    if code == _PAIRS:
+        return dict(unpack(data, array_bytes, copy))
+    if code == _HUGE_INTEGER:
+        return int(bytes(data), 16)
+    if code == _RAW_TEXT:
+        return str(data, "utf-8", "surrogatepass")
+    dtype, shape, offset = msgspec.msgpack.decode(data, type=tuple[str, list[int], int])
+    if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
+        raise ValueError("unknown type of value")
+    array = np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)
+    return array.copy() if copy else array

@@ -1,4 +1,4 @@
-"""Many events in one call, as a list or as columns. One bad event refuses them all."""
+"""Many events in one call, as a list or as columns."""
 
 from typing import Any
 
@@ -8,7 +8,16 @@ from cython import Py_ssize_t, p_double, p_Py_ssize_t
 from cython.cimports.streamnb.engine.core import Engine, read_weight, softmax
 from cython.cimports.streamnb.statistics.arrays import doubles, indices
 
+from streamnb.engine.outcome import Outcome
+from streamnb.errors import is_caused_by_input
 from streamnb.likelihoods.codes import factorize
+from streamnb.statistics.arrays import enlarged
+
+# The steps that an event can be taken through.
+SCORE = cython.declare(cython.int, 1)
+NORMALISE = cython.declare(cython.int, 2)
+CHECK_LIMITS = cython.declare(cython.int, 4)
+LEARN = cython.declare(cython.int, 8)
 
 
 def read_weights(weights: Any, size: Py_ssize_t) -> Any:
@@ -31,44 +40,90 @@ def check_sizes(n_events: int, n_labels: int) -> None:
         raise ValueError(f"there are {n_events} events but {n_labels} labels")
 
 
+@cython.cfunc
+def run(
+    engine: Engine,
+    xs: list[Any],
+    ys: list[Any] | None,
+    ws: list[Any] | None,
+    steps: cython.int,
+    errors: dict[int, BaseException] | None,
+) -> Any:
+    """Takes each event through the steps. Only one with a label is checked or learned.
+
+    An event's error is put into `errors`; without them it is raised. The caller holds the lock.
+    """
+    size: Py_ssize_t = len(xs)
+    width: Py_ssize_t = engine.classes.size if steps & SCORE else 0
+    scores, counts = np.zeros((size, width)), np.empty((2, size), np.intp)
+    out: p_double = doubles(scores)
+    count: p_Py_ssize_t = indices(counts)
+    weight: float = 1
+    c: Py_ssize_t = 0
+    i: Py_ssize_t
+    for i in range(size):
+        count[i], count[size + i] = engine.classes.n_learned, engine.classes.size
+        y = None if ys is None else ys[i]
+        try:
+            if y is not None:
+                c, weight = engine.classes.find(y), 1 if ws is None else read_weight(ws[i])
+            engine.read(xs[i])
+            if steps & SCORE:
+                engine.joint(engine.smoothing, out + i * width)
+            if steps & NORMALISE:
+                softmax(out + i * width, engine.classes.size)
+            if y is not None and steps & CHECK_LIMITS:
+                engine.check_limits(c, weight)
+            if y is not None and steps & LEARN:
+                engine.commit(y, c, weight)
+        except BaseException as error:
+            if errors is None or not is_caused_by_input(error):
+                raise
+            errors[i] = error
+        if steps & SCORE and engine.classes.size > width:
+            width = engine.classes.size + width // 4
+            scores = enlarged(scores, (size, width), i + 1)
+            out = doubles(scores)
+    scores = np.ascontiguousarray(scores[:, : engine.classes.size])
+    return scores, counts
+
+
+def run_rows(
+    engine: Engine, xs: list[Any], ys: Any, ws: Any, scoring: bool, learning: bool
+) -> Outcome:
+    """Scores each event, and learns it unless its label is None. One that fails changes nothing,
+    and the others go on. Without `learning`, a label is only checked."""
+    for column in (ys, ws):
+        check_sizes(len(xs), len(xs if column is None else column))
+    steps = CHECK_LIMITS | (SCORE | NORMALISE if scoring else 0) | (LEARN if learning else 0)
+    errors: dict[int, BaseException] = {}
+    with engine.lock:
+        probabilities, counts = run(engine, xs, ys, ws, steps, errors)
+    return Outcome(probabilities, *counts.tolist(), errors, [])
+
+
 def learn_events(engine: Engine, xs: list[Any], ys: list[Any], ws: Any, scored: bool) -> Any:
-    """Learns the events in order. If `scored`, gives each one's probabilities from just before."""
+    """Learns all the events in order, or none. If `scored`, gives each one's probabilities from
+    just before."""
     check_sizes(len(xs), len(ys))
-    weight_array = read_weights(ws, len(xs))
-    weights: p_double = doubles(weight_array)
-    scoring: cython.bint = scored
+    weights: list[float] | None = None if ws is None else read_weights(ws, len(xs)).tolist()
     i: Py_ssize_t
     with engine.lock:
-        new_labels = set()
+        new_labels, checked = set(), []
         for i in range(len(xs)):
-            if engine.classes.find(ys[i]) == engine.classes.size and weights[i]:
+            is_new: cython.bint = engine.classes.find(ys[i]) == engine.classes.size
+            if is_new and (weights is None or weights[i]):
                 new_labels.add(ys[i])
-            engine.likelihood.check(xs[i])
+            checked.append(engine.likelihood.checked(xs[i]))
         engine.classes.check_room(len(new_labels))
-        width: Py_ssize_t = engine.n_classes_with(len(new_labels))
-        probabilities = np.zeros((len(xs), width * scoring))
-        out: p_double = doubles(probabilities)
-        for i in range(len(xs)):
-            engine.read(xs[i])
-            if scoring and engine.classes.size <= width:
-                engine.joint(engine.smoothing, out + i * width)
-                softmax(out + i * width, engine.classes.size)
-            engine.commit(ys[i], engine.classes.find(ys[i]), weights[i])
-    return probabilities
+        steps = LEARN | (SCORE | NORMALISE if scored else 0)
+        return run(engine, checked, ys, weights, steps, None)[0]
 
 
 def score_events(engine: Engine, xs: list[Any], normalised: cython.bint) -> tuple[Any, list[Any]]:
     """A row of scores for each event, and the label of each column."""
-    i: Py_ssize_t
     with engine.lock:
-        width: Py_ssize_t = engine.classes.size
-        scores = np.zeros((len(xs), width))
-        out: p_double = doubles(scores)
-        for i in range(len(xs)):
-            engine.read(xs[i])
-            engine.joint(engine.smoothing, out + i * width)
-            if normalised:
-                softmax(out + i * width, width)
+        scores = run(engine, xs, None, None, SCORE | (NORMALISE if normalised else 0), None)[0]
         return scores, list(engine.classes.labels)
 
 
@@ -123,7 +178,7 @@ def learn_columns(engine: Engine, draft: Engine, table: Any, ys: Any, weights: A
     Returns False, having learned nothing, if the order of the rows would matter.
     """
     check_sizes(table.size, len(ys))
-    if engine.fading or engine.observer is not None or not weights.all():
+    if engine.fading or engine.is_observed() or not weights.all():
         return False
     codes, labels = factorize(ys)
     places = []

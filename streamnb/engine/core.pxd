@@ -1,3 +1,4 @@
+from streamnb.engine.limits cimport Limits
 from streamnb.engine.lock cimport Lock
 from streamnb.engine.recent cimport RecentEvent
 from streamnb.likelihoods.base cimport Likelihood, Smoothing
@@ -21,16 +22,20 @@ cdef class Engine:
     cdef readonly Py_ssize_t max_features
     cdef readonly bint fading
     cdef public Smoothing smoothing
-    cdef public Observer observer
+    cdef public Limits limits
+    cdef dict observers
     cdef object prior_array
     cdef double* log_priors
     cdef Workspace workspace
     cdef RecentEvent recent
     cdef long long scored_turn, learned_turn
 
+    cpdef Py_ssize_t n_classes_with(self, Py_ssize_t n_new_labels)
+    cdef list emptied(self, Py_ssize_t c, double weight)
     cdef int read(self, object x)
     cdef void prior_scores(self, double* out) noexcept
     cdef int joint(self, Smoothing smoothing, double* out)
+    cdef int check_limits(self, Py_ssize_t c, double weight)
     cdef int commit(self, object label, Py_ssize_t c, double weight)
     cdef int retract(self, Py_ssize_t c, double weight)
     cdef object read_unless_just_scored(self, object x)

@@ -8,13 +8,16 @@ from typing import Any
 import cython
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import exp, log
-from cython.cimports.streamnb.engine.lock import Lock
+from cython.cimports.streamnb.engine.limits import Limits
+from cython.cimports.streamnb.engine.lock import Lock, PyThread_get_thread_ident
 from cython.cimports.streamnb.engine.recent import RecentEvent
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
 from cython.cimports.streamnb.statistics.classes import Classes
+from cython.cimports.streamnb.statistics.store import less
 
 from streamnb.engine.prior import fixed_log_priors
+from streamnb.errors import EventTypeError, EventValueError
 from streamnb.statistics.eviction import drop_rarest
 
 # With values up to 1e100, these keep a weighted sum of squares finite.
@@ -44,10 +47,10 @@ def softmax(scores: p_double, size: Py_ssize_t) -> cython.void:
 def read_weight(weight: Any) -> float:
     real: cython.bint = isinstance(weight, (float, int)) or isinstance(weight, numbers.Real)  # noqa: SIM101
     if not real:
-        raise TypeError(f"the weight must be a number, not a {type(weight).__name__}")
+        raise EventTypeError(f"the weight must be a number, not a {type(weight).__name__}")
     value: float = weight if isinstance(weight, float) or abs(weight) < 1e100 else -1
     if not (value == 0 or 1 / HEAVIEST <= value <= HEAVIEST):
-        raise ValueError("the weight must be 0, or from 1e-30 to 1e30")
+        raise EventValueError("the weight must be 0, or from 1e-30 to 1e30")
     return value
 
 
@@ -62,7 +65,11 @@ class Observer:
 
 @cython.cclass
 class Engine:
-    """`configure` and the `*_one` methods take the lock; for all others the caller holds it."""
+    """`configure` and the `*_one` methods take the lock; for all others the caller holds it.
+
+    An error, or Ctrl-C, must never find a change half made. So each change first does all that
+    can fail or run Python code, such as hashing a label, and only then touches the model.
+    """
 
     def __init__(self, likelihood: Likelihood, max_features: Any, fading: bool) -> None:
         self.likelihood: Likelihood = likelihood
@@ -74,45 +81,73 @@ class Engine:
         self.workspace: Workspace = Workspace()
         self.recent: RecentEvent = RecentEvent()
         self.scored_turn = self.learned_turn = -1
-        self.observer: Observer = None  # type: ignore[assignment]
+        self.limits: Limits = None
+        self.observers: dict[int, Observer] = {}  # by thread
         self.smoothing: Smoothing = Smoothing(1, 0)
-        self.set_prior("learned")
+        self.set_prior("learned", None)
 
     def configure(self, alpha: Any, min_count: Any, prior: Any) -> None:
         """Changes the settings that are not None."""
         with self.lock:
+            if prior is not None:
+                self.set_prior(prior, fixed_log_priors(prior, self.classes.labels))
             if min_count is not None:
                 for store in self.stores:
                     store.focus(min_count)
                 self.smoothing.min_count = min_count
             if alpha is not None:
                 self.smoothing.alpha = alpha
-            if prior is not None:
-                self.set_prior(prior)
 
-    def set_prior(self, prior: Any) -> None:
-        self.prior = prior
-        self.prior_array = fixed_log_priors(prior, self.classes.labels)
-        self.log_priors = cython.NULL if self.prior_array is None else doubles(self.prior_array)
+    def observed(self, observer: Observer, method: Any, *args: Any, **kwargs: Any) -> Any:
+        """Calls a method, with an observer of what this thread learns meanwhile."""
+        thread = PyThread_get_thread_ident()
+        if thread in self.observers:
+            return method(*args, **kwargs)
+        self.observers[thread] = observer
+        try:
+            return method(*args, **kwargs)
+        finally:
+            del self.observers[thread]
+
+    def is_observed(self) -> bool:
+        return PyThread_get_thread_ident() in self.observers
+
+    def set_prior(self, prior: Any, prior_array: Any) -> None:
+        self.prior, self.prior_array = prior, prior_array
+        self.log_priors = cython.NULL if prior_array is None else doubles(prior_array)
+
+    def plan_classes(self, added: list[Any], dropped: list[int]) -> tuple[Any, ...]:
+        """The arguments of `change_classes`. Changes nothing."""
+        self.classes.check_room(len(added))
+        labels = [label for c, label in enumerate(self.classes.labels) if c not in dropped] + added
+        index = {label: c for c, label in enumerate(labels)}
+        return labels, index, dropped, fixed_log_priors(self.prior, labels)
+
+    def change_classes(
+        self, labels: list[Any], index: dict[Any, int], dropped: list[int], prior_array: Any
+    ) -> None:
+        for store in self.stores:
+            store.make_room(len(labels))
+        self.classes.assign(labels, index, dropped)
+        self.set_prior(self.prior, prior_array)
+        for store in self.stores:
+            if dropped:
+                store.drop_classes(dropped)
+            else:
+                store.widen(len(labels))
 
     def add_class(self, label: Any) -> int:
-        self.classes.check_room(1)
-        for store in self.stores:
-            store.make_room(self.classes.size + 1)
-        c = self.classes.add(label)
-        for store in self.stores:
-            store.widen(self.classes.size)
-        self.set_prior(self.prior)
-        return c
+        self.change_classes(*self.plan_classes([label], []))
+        return self.classes.size - 1
 
-    def drop_class(self, c: int) -> None:
-        self.classes.remove(c)
-        self.set_prior(self.prior)
-        for store in self.stores:
-            store.drop_class(c)
-
-    def n_classes_with(self, n_new_labels: int) -> int:
+    @cython.ccall
+    def n_classes_with(self, n_new_labels: Py_ssize_t) -> Py_ssize_t:
         return self.classes.size + n_new_labels
+
+    @cython.cfunc
+    def emptied(self, c: Py_ssize_t, weight: float) -> list:
+        """The classes that go when that weight is unlearned from one."""
+        return [] if less(self.classes.events[c], weight) else [c]
 
     def evict(self) -> None:
         if self.likelihood.n_features() > self.max_features:
@@ -147,15 +182,24 @@ class Engine:
         return self.likelihood.score(smoothing, out)
 
     @cython.cfunc
+    def check_limits(self, c: Py_ssize_t, weight: float) -> cython.int:
+        """Refuses the event just read if learning it would pass one of `limits`."""
+        if self.limits is not None and weight:
+            n_classes: Py_ssize_t = self.classes.size
+            self.limits.check(weight, n_classes, self.n_classes_with(c == n_classes))
+        return 0
+
+    @cython.cfunc
     def commit(self, label: Any, c: Py_ssize_t, weight: float) -> cython.int:
         """Learns the event just read. `c` is what `Classes.find` said of its label."""
         if weight == 0:
             return 0
-        observer: Observer = self.observer  # another thread may take it away
         if c == self.classes.size:
             self.add_class(label)
-        elif observer is not None:
-            observer.observe(self, c, weight)
+        elif self.observers:
+            observer: Observer = self.observers.get(PyThread_get_thread_ident())
+            if observer is not None:
+                observer.observe(self, c, weight)
         self.classes.record(c, weight)
         self.likelihood.learn(c, weight)
         if self.classes.scale > LARGEST_SCALE:
@@ -171,10 +215,12 @@ class Engine:
         """Unlearns the event just read."""
         if weight == 0 or c == self.classes.size:
             return 0
+        dropped = self.emptied(c, weight)
+        plan = self.plan_classes([], dropped) if dropped else None
         self.likelihood.unlearn(c, weight)
         self.classes.record(c, -weight)
-        if self.classes.events[c] == 0:
-            self.drop_class(c)
+        if plan is not None:
+            self.change_classes(*plan)
         for store in self.stores:
             store.reweigh()
             store.sweep()
@@ -233,6 +279,7 @@ class Engine:
             c: Py_ssize_t = self.classes.find(y)
             self.read_unless_just_scored(x)
             self.learned_turn = self.lock.turn
+            self.check_limits(c, weight)
             self.commit(y, c, weight)
         finally:
             self.lock.release()
@@ -248,25 +295,35 @@ class Engine:
         """A copy of all that was learned, as plain data and arrays."""
         return {"classes": self.classes.state(), "stores": [store.state() for store in self.stores]}
 
+    def check(self, state: dict[str, Any]) -> None:
+        """Raises unless an engine of this kind could have given the state."""
+        self.classes.check(state["classes"])
+        for store, theirs in zip(self.stores, state["stores"], strict=True):
+            store.check(theirs, len(state["classes"]["labels"]))
+
     def absorb(self, state: dict[str, Any]) -> None:
         """Adds what another engine of the same kind has learned."""
-        labels = state["classes"]["labels"]
-        n_new = sum(label not in self.classes.index for label in labels)
-        self.classes.check_room(n_new)
-        for store in self.stores:
-            store.make_room(self.classes.size + n_new)
-        places = []
-        for label in labels:
+        places, added = [], []
+        for label in state["classes"]["labels"]:
             c: Py_ssize_t = self.classes.find(label)
-            places.append(self.add_class(label) if c == self.classes.size else c)
+            if c == self.classes.size:
+                c += len(added)
+                added.append(label)
+            places.append(c)
+        if added:
+            self.change_classes(*self.plan_classes(added, []))
         self.classes.absorb(state["classes"], places)
         for store, theirs in zip(self.stores, state["stores"], strict=True):
             store.reweigh()
             store.absorb(theirs, places)
+
+    def merge(self, state: dict[str, Any]) -> None:
+        self.absorb(state)
         self.evict()
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Makes a new engine the same as the one that gave the state."""
+        """Makes a new engine the same as the one that gave the state, whatever its size."""
+        self.check(state)
         self.absorb(state)
         for store, theirs in zip(self.stores, state["stores"], strict=True):
             store.restore(theirs)

@@ -1,4 +1,4 @@
-"""Takes a score apart."""
+"""Takes a score apart. The caller holds the lock."""
 
 from typing import Any
 
@@ -9,26 +9,36 @@ from cython.cimports.streamnb.likelihoods.base import Likelihood
 from cython.cimports.streamnb.statistics.arrays import doubles
 
 
-def score_parts(engine: Engine, x: Any) -> tuple[Any, Any, list[Any], Any]:
-    """By class: the log prior, the baseline, and for each named feature its share.
+def log_priors(engine: Engine) -> Any:
+    priors = np.zeros(engine.classes.size)
+    engine.prior_scores(doubles(priors))
+    return priors
 
-    The caller holds the lock.
-    """
+
+def joint_scores(engine: Engine, x: Any) -> Any:
+    """Reads an event, and gives its score by class."""
     engine.read(x)
-    prior, baseline = np.zeros(engine.classes.size), np.zeros(engine.classes.size)
-    engine.prior_scores(doubles(prior))
+    scores = np.zeros(engine.classes.size)
+    engine.joint(engine.smoothing, doubles(scores))
+    return scores
+
+
+def feature_names(engine: Engine) -> list[Any]:
+    """Those of the event just read."""
+    return [name for part in engine.likelihood.parts() for name in part.names()]
+
+
+def score_parts(engine: Engine, classes: list[int]) -> tuple[Any, Any, Any]:
+    """For each of those classes: the log prior, the baseline, and the share of each feature of
+    the event just read."""
+    baseline = np.zeros(engine.classes.size)
     engine.likelihood.baseline(engine.smoothing, doubles(baseline))
-    parts = engine.likelihood.parts()
-    names = [name for part in parts for name in part.names()]
-    shares = [part.shares(engine.smoothing) for part in parts]
-    return prior, baseline, names, np.concatenate(shares) if len(shares) > 1 else shares[0]
+    shares = [part.shares(engine.smoothing, classes) for part in engine.likelihood.parts()]
+    return log_priors(engine)[classes], baseline[classes], np.concatenate(shares)
 
 
 def smoothed_scores(engine: Engine, likelihood: Likelihood, x: Any) -> Any:
-    """By class: the event's log-likelihood with unseen features counted as zero counts.
-
-    The caller holds the lock.
-    """
+    """By class: the event's log-likelihood with unseen features counted as zero counts."""
     scores = np.zeros(engine.classes.size)
     usual: cython.bint = likelihood.smooth_unseen
     likelihood.parse(x)

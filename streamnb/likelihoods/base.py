@@ -6,29 +6,37 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_const_double, p_double
 from cython.cimports.libc.math import log
-from cython.cimports.streamnb.likelihoods.base import Smoothing
-from cython.cimports.streamnb.statistics.arrays import Workspace, doubles
+from cython.cimports.libc.string import memset
+from cython.cimports.streamnb.likelihoods.base import Product, Smoothing, multiply
+from cython.cimports.streamnb.statistics.arrays import Workspace, doubles, indices
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.keys import decode_key
 from cython.cimports.streamnb.statistics.store import Store, threshold_for
 
+from streamnb.errors import EventTypeError
+
 
 @cython.cfunc
 @cython.exceptval(check=False)
 def log_product(factors: p_const_double, size: Py_ssize_t) -> float:
-    """The sum of the factors' logarithms. Multiplies while that is safe, as logarithms are slow."""
-    total: float = 0
-    product: float = 1
+    """The sum of the factors' logarithms."""
+    product: Product = Product(0, 1)
     i: Py_ssize_t
     for i in range(size):
-        longer: float = product * factors[i]
-        if 1e-300 < longer < 1e300:
-            product = longer
-        else:
-            total += log(product)
-            product = factors[i]
-    return total + log(product)
+        multiply(cython.address(product), factors[i])
+    return product.logarithm + log(product.rest)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def empty_products(space: p_double, size: Py_ssize_t) -> cython.pointer[Product]:
+    """That many products of no factors yet, in twice as many floats."""
+    products: cython.pointer[Product] = cython.cast(cython.pointer[Product], space)
+    i: Py_ssize_t
+    for i in range(size):
+        products[i] = Product(0, 1)
+    return products
 
 
 @cython.cclass
@@ -65,13 +73,14 @@ class Likelihood:
             for name, value in x.items():
                 self.add(name, value)
         else:
-            raise TypeError(f"this model takes a dict of features, not a {type(x).__name__}")
+            raise EventTypeError(f"this model takes a dict of features, not a {type(x).__name__}")
         return 0
 
     @cython.cfunc
-    def check(self, x: Any) -> cython.int:
-        """Raises whenever `parse` would."""
-        return self.parse(x)
+    def checked(self, x: Any) -> Any:
+        """Raises whenever `parse` would. Gives the event, perhaps in a form quicker to read."""
+        self.parse(x)
+        return x
 
     @cython.cfunc
     def add(self, name: Any, value: Any) -> cython.int:
@@ -132,18 +141,29 @@ class Likelihood:
         ]
 
     @cython.ccall
-    def shares(self, smoothing: Smoothing) -> Any:
-        """What each of the event's features adds to each class's score."""
+    def shares(self, smoothing: Smoothing, columns: Any) -> Any:
+        """What each of the event's features adds to the scores of the classes with those numbers,
+        or with None of all."""
         features: cython.pointer[Feature] = self.event.features
         size: Py_ssize_t = self.event.size
-        shares = np.zeros((size, self.classes.size))
+        columns = np.arange(self.classes.size) if columns is None else np.array(columns, np.intp)
+        column: cython.p_Py_ssize_t = indices(columns)
+        width: Py_ssize_t = len(columns)
+        shares, score_array = np.zeros((size, width)), np.empty(self.classes.size)
         out: p_double = doubles(shares)
+        scores: p_double = doubles(score_array)
         i: Py_ssize_t
+        j: Py_ssize_t
         try:
             self.event.size = 1
             for i in range(size):
+                if features[i].row < 0 and not self.smooth_unseen:
+                    continue
                 self.event.features = features + i
-                self.score(smoothing, out + i * self.classes.size)
+                memset(scores, 0, self.classes.size * cython.sizeof(cython.double))
+                self.score(smoothing, scores)
+                for j in range(width):
+                    out[i * width + j] = scores[column[j]]
         finally:
             self.event.features, self.event.size = features, size
         return shares
@@ -157,7 +177,7 @@ class Likelihood:
         for row in rows.tolist():
             self.event.append(0, self.store.typical(row, c))
             self.event.features[self.event.size - 1].row = row
-        return rows, self.shares(smoothing)
+        return rows, self.shares(smoothing, None)
 
     def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
         """Adds one feature's scores to out[class, event]."""

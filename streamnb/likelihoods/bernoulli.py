@@ -32,6 +32,7 @@ class BernoulliLikelihood(CountLikelihood):
         CountLikelihood.__init__(self, classes, PresenceCounts(classes), False)
         self.true_threshold = true_threshold
         self.ignores_zero = true_threshold >= 0
+        self.adds_values = False
         self.plain_above = LARGEST
 
     @cython.cfunc

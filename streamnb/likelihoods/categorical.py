@@ -5,7 +5,14 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double, p_Py_ssize_t
-from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
+from cython.cimports.libc.math import log
+from cython.cimports.streamnb.likelihoods.base import (
+    Likelihood,
+    Product,
+    Smoothing,
+    empty_products,
+    multiply,
+)
 from cython.cimports.streamnb.likelihoods.counting import stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing, refuse_magnitude
 from cython.cimports.streamnb.statistics.arrays import doubles, indices
@@ -40,12 +47,11 @@ class CategoricalLikelihood(Likelihood):
         totals: Totals = self.counts.totals(smoothing.min_count)
         alpha: float = stored_alpha(smoothing, self.classes.scale)
         n_classes: Py_ssize_t = self.classes.size
-        size: Py_ssize_t = self.event.size
-        factors: p_double = self.workspace.take(size * n_classes)
-        found: Py_ssize_t = 0
+        space: p_double = self.workspace.take(2 * n_classes)
+        products: cython.pointer[Product] = empty_products(space, n_classes)
         i: Py_ssize_t
         c: Py_ssize_t
-        for i in range(size):
+        for i in range(self.event.size):
             feature: cython.pointer[Feature] = self.event.features + i
             row: p_double = self.counts.cells + max(feature.row, 0) * self.counts.stride
             known: cython.bint = feature.row >= 0 and row[0] >= totals.threshold
@@ -56,15 +62,14 @@ class CategoricalLikelihood(Likelihood):
                 if feature.row >= 0
                 else self.counts.find_group(self.event.text + feature.start, feature.length)
             )
-            if group < 0 or not totals.sums[group * (1 + n_classes)]:
+            if group < 0 or not totals.sums[group * totals.stride]:
                 continue
-            sums: p_double = totals.sums + group * (1 + n_classes)
+            sums: p_double = totals.sums + group * totals.stride
             for c in range(n_classes):
                 count: float = row[1 + c] if known else 0
-                factors[c * size + found] = (count + alpha) / (sums[1 + c] + alpha * sums[0])
-            found += 1
+                multiply(products + c, (count + alpha) / (sums[1 + c] + alpha * sums[0]))
         for c in range(n_classes):
-            out[c] += log_product(factors + c * size, found)
+            out[c] += products[c].logarithm + log(products[c].rest)
         return 0
 
     def read_column(self, column: Any) -> Any:
@@ -84,7 +89,7 @@ class CategoricalLikelihood(Likelihood):
         place_array = self.read_column(column)
         # By class, behind a zero for the missing values.
         share_array = np.zeros((self.classes.size, 1 + self.event.size))
-        share_array[:, 1:] = self.shares(smoothing).T
+        share_array[:, 1:] = self.shares(smoothing, None).T
         places: p_Py_ssize_t = indices(place_array)
         rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
         n_events: Py_ssize_t = out.shape[1]

@@ -20,7 +20,7 @@ cdef class CountLikelihood(NumericLikelihood):
     cdef bint words_found
 
     cdef int parse(self, object x)
-    cdef int check(self, object x)
+    cdef object checked(self, object x)
     cdef int add_text(self, str text)
     cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
     cdef int score_again(self, Smoothing smoothing, double* out)

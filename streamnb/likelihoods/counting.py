@@ -18,9 +18,9 @@ from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts
 from cython.cimports.streamnb.statistics.event import Feature
-from cython.cimports.streamnb.text.words import check_length, count_words
+from cython.cimports.streamnb.text.words import count_words, is_short
 
-from streamnb.errors import about_feature
+from streamnb.errors import EventValueError, about_feature
 
 
 @cython.cfunc
@@ -49,7 +49,7 @@ class CountLikelihood(NumericLikelihood):
         Likelihood.__init__(self, classes, counts)
         self.counts: Counts = counts
         self.smooth_unseen = smooth_unseen
-        self.by_column = self.ignores_zero = True
+        self.by_column = self.ignores_zero = self.adds_values = True
         self.plain_above = 0
 
     @cython.cfunc
@@ -60,8 +60,10 @@ class CountLikelihood(NumericLikelihood):
         return self.add_text(cython.cast(str, x))
 
     @cython.cfunc
-    def check(self, x: Any) -> cython.int:
-        return check_length(cython.cast(str, x)) if isinstance(x, str) else self.parse(x)
+    def checked(self, x: Any) -> Any:
+        if not (isinstance(x, str) and is_short(self.event, cython.cast(str, x))):
+            self.parse(x)
+        return x
 
     @cython.cfunc
     def add_text(self, text: str) -> cython.int:
@@ -75,7 +77,7 @@ class CountLikelihood(NumericLikelihood):
             for i in range(size):
                 refuse_magnitude(name, values[i])
                 if values[i] < 0:
-                    raise ValueError(about_feature(name, "is negative, and a count cannot be"))
+                    raise EventValueError(about_feature(name, "is negative, and a count cannot be"))
                 values[i] = values[i] if values[i] > 0 else 0
         for i in range(size):  # noqa: SIM110
             if values[i]:

@@ -6,7 +6,13 @@ from typing import Any
 import cython
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import expm1, isnan, log, log1p
-from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
+from cython.cimports.streamnb.likelihoods.base import (
+    Likelihood,
+    Product,
+    Smoothing,
+    empty_products,
+    multiply,
+)
 from cython.cimports.streamnb.likelihoods.numeric import (
     LARGEST,
     Block,
@@ -18,7 +24,7 @@ from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.moments import Moments
 from cython.cimports.streamnb.statistics.store import threshold_for
 
-from streamnb.errors import about_feature
+from streamnb.errors import EventValueError, about_feature
 
 LOG_SQRT_TAU = math.log(math.tau) / 2
 FARTHEST = cython.declare(cython.double, 1e290)
@@ -56,14 +62,16 @@ class GaussianLikelihood(NumericLikelihood):
     def transform(self, name: Any, value: float) -> float:
         if not self.shift:
             if value <= 0:
-                raise ValueError(about_feature(name, "must be positive for this transform"))
+                raise EventValueError(about_feature(name, "must be positive for this transform"))
             value = box_cox(log(value), self.power)
         elif value >= 0:
             value = box_cox(log1p(value), self.power)
         else:
             value = -box_cox(log1p(-value), 2 - self.power)
         if abs(value) > LARGEST:
-            raise ValueError(about_feature(name, "is over 1e100 in magnitude once transformed"))
+            raise EventValueError(
+                about_feature(name, "is over 1e100 in magnitude once transformed")
+            )
         return value
 
     @cython.cfunc
@@ -106,9 +114,9 @@ class GaussianLikelihood(NumericLikelihood):
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         n_classes: Py_ssize_t = self.classes.size
         size: Py_ssize_t = self.event.size
-        means: p_double = self.workspace.take((2 + size) * n_classes)
+        means: p_double = self.workspace.take(4 * n_classes)
         precisions: p_double = means + n_classes
-        by_class: p_double = precisions + n_classes
+        products: cython.pointer[Product] = empty_products(precisions + n_classes, n_classes)
         found: Py_ssize_t = 0
         i: Py_ssize_t
         c: Py_ssize_t
@@ -117,10 +125,10 @@ class GaussianLikelihood(NumericLikelihood):
                 value: float = self.event.features[i].value
                 for c in range(n_classes):
                     out[c] += log_bell(value - means[c], precisions[c])
-                    by_class[c * size + found] = precisions[c]
+                    multiply(products + c, precisions[c])
                 found += 1
         for c in range(n_classes):
-            out[c] += log_product(by_class + c * size, found) / 2
+            out[c] += (products[c].logarithm + log(products[c].rest)) / 2
             out[c] -= found * LOG_SQRT_TAU
         return 0
 

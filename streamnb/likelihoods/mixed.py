@@ -14,7 +14,7 @@ from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts
 from cython.cimports.streamnb.statistics.moments import Moments
 
-from streamnb.errors import about_feature
+from streamnb.errors import EventTypeError, about_feature
 from streamnb.likelihoods.categorical import CategoricalLikelihood
 from streamnb.likelihoods.kernel import KernelLikelihood
 from streamnb.likelihoods.multinomial import MultinomialLikelihood
@@ -35,6 +35,7 @@ class TextField(Likelihood):
         self.words = MultinomialLikelihood(classes, Counts(), smooth_unseen)
         Likelihood.__init__(self, classes, self.words.store)
         self.event = self.words.event
+        self.smooth_unseen, self.adds_values = smooth_unseen, True
 
     @cython.cfunc
     def add(self, name: Any, value: Any) -> cython.int:
@@ -42,7 +43,7 @@ class TextField(Likelihood):
             return self.words.add_text(cython.cast(str, value))
         if is_missing(value):
             return 0
-        raise TypeError(about_feature(name, f"must be text, not a {type(value).__name__}"))
+        raise EventTypeError(about_feature(name, f"must be text, not a {type(value).__name__}"))
 
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:

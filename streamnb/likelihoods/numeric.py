@@ -16,7 +16,7 @@ from cython.cimports.streamnb.likelihoods.numeric import BLOCK, Block
 from cython.cimports.streamnb.statistics.arrays import address, doubles, indices
 from cython.cimports.streamnb.statistics.keys import append_name
 
-from streamnb.errors import about_feature
+from streamnb.errors import EventTypeError, EventValueError, about_feature
 
 LARGEST = 1e100  # its square, weighted and summed, is still finite
 INTEGERS = cython.declare(object, np.dtype(np.int64))
@@ -29,7 +29,8 @@ def is_missing(value: Any) -> cython.bint:
         return False
     if value is None or isinstance(value, (float, np.floating)):
         return value is None or value != value
-    return type(value).__name__ in ("NAType", "NaTType")  # pandas' own, without importing it
+    # Those of pandas and of NumPy's masked arrays, without importing them.
+    return type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 @cython.cfunc
@@ -43,13 +44,13 @@ def as_number(name: Any, value: Any) -> float:
         return cython.cast(cython.double, value)
     if is_missing(value):
         return NAN
-    raise TypeError(about_feature(name, f"must be a number, not a {type(value).__name__}"))
+    raise EventTypeError(about_feature(name, f"must be a number, not a {type(value).__name__}"))
 
 
 @cython.cfunc
 def refuse_magnitude(name: Any, value: float) -> cython.int:
     if abs(value) > LARGEST:
-        raise ValueError(about_feature(name, "is infinite or over 1e100 in magnitude"))
+        raise EventValueError(about_feature(name, "is infinite or over 1e100 in magnitude"))
     return 0
 
 

@@ -11,14 +11,18 @@ from river import base
 
 from streamnb.engine import batches
 from streamnb.engine.core import Engine
+from streamnb.engine.limits import Limits
+from streamnb.engine.outcome import Outcome
 from streamnb.engine.prior import Prior
-from streamnb.engine.shares import score_parts, smoothed_scores
+from streamnb.engine.shares import log_priors, smoothed_scores
 from streamnb.kinds import Reads
 from streamnb.likelihoods.base import Likelihood
 from streamnb.models import explanation, inputs
 from streamnb.models import parameters as rules
 from streamnb.models.explanation import Explanation
 from streamnb.statistics.classes import Classes
+
+_HELD_BY_ENGINE = ("alpha", "min_count", "prior")
 
 
 class NaiveBayes(base.Classifier):
@@ -37,10 +41,13 @@ class NaiveBayes(base.Classifier):
     tokenizer_version: ClassVar[int | None] = None
     # The fixed parameters that give the statistics their meaning: merged models must agree on them.
     _shaping: ClassVar[tuple[str, ...]] = ()
+    # What came with the learned state in its file, such as a worker's offsets. It goes where that
+    # state goes, and is saved again.
+    _extra: Any = None
 
     alpha = rules.Smoothing(rules.alpha_rule)
     min_count = rules.Smoothing(rules.min_count_rule)
-    prior = rules.Live(rules.prior_rule)
+    prior = rules.PriorSetting(rules.prior_rule)
     half_life = rules.Fixed(rules.optional(rules.number(1)))
     max_features = rules.Fixed(rules.optional(rules.positive_integer))
 
@@ -108,6 +115,24 @@ class NaiveBayes(base.Classifier):
         """Scores each event, then learns it. Columns are `classes_`; a class is 0 until seen."""
         return batches.learn_events(self._engine, inputs.events(xs), inputs.labels(ys), ws, True)
 
+    def _run_rows(
+        self,
+        xs: list[Any],
+        ys: list[Any] | None = None,
+        ws: list[Any] | None = None,
+        ids: list[Any] | None = None,
+        *,
+        scoring: bool = True,
+        learning: bool = True,
+    ) -> Outcome:
+        """For serving: a batch in which each event stands or falls by itself. See `run_rows`."""
+        return batches.run_rows(self._engine, xs, ys, ws, scoring, learning)
+
+    def _set_limits(self, max_weight: float, max_bytes: int) -> None:
+        """For serving: `learn_one` and `_run_rows` then refuse an event that would pass these."""
+        with self._engine.lock:
+            self._engine.limits = Limits(self._engine.likelihood.parts(), max_weight, max_bytes)
+
     def score_many(self, xs: Any) -> np.ndarray:
         """The probabilities of many events, with a column for each of `classes_`."""
         return inputs.score(self._engine, xs, True)[0]
@@ -130,7 +155,7 @@ class NaiveBayes(base.Classifier):
         """The prior probability of a class."""
         with self._engine.lock:
             known = self._engine.classes.index
-            return math.exp(score_parts(self._engine, {})[0][known[c]]) if c in known else 0.0
+            return math.exp(log_priors(self._engine)[known[c]]) if c in known else 0.0
 
     def _log_likelihood_of(self, x: Any, c: Any, likelihood: Likelihood | None = None) -> float:
         with self._engine.lock:
@@ -164,7 +189,7 @@ class NaiveBayes(base.Classifier):
         with other._engine.lock:
             state = other._engine.state()
         with self._engine.lock:
-            self._engine.absorb(state)
+            self._engine.merge(state)
 
     def _refuse_if_fading(self, action: str) -> None:
         if self._engine.fading:
@@ -188,9 +213,7 @@ class NaiveBayes(base.Classifier):
         self._apply({name: live[name](name, value) for name, value in new_attrs.items()})
 
     def _apply(self, settings: dict[str, Any]) -> None:
-        self._engine.configure(
-            settings.pop("alpha", None), settings.pop("min_count", None), settings.get("prior")
-        )
+        self._engine.configure(*[settings.pop(name, None) for name in _HELD_BY_ENGINE])
         self.__dict__.update(settings)
 
     @property
@@ -205,16 +228,24 @@ class NaiveBayes(base.Classifier):
             for name in (*self._shaping, "half_life"):
                 if getattr(self, name) != getattr(twin, name):
                     raise ValueError(f"what was learned cannot be kept under another {name}")
-            twin._restore(self.__getstate__()["learned"])
+            twin._take_over(self)
         return twin
+
+    def _take_over(self, other: "NaiveBayes") -> None:
+        """Gives this new model a copy of what another has learned."""
+        with other._engine.lock:
+            learned = other._engine.state()
+        self._engine.restore(learned)
+        self._extra = other._extra
+        if self.max_features != other.max_features:
+            self._engine.evict()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._engine.lock:
-            return {"params": self._get_params(), "learned": self._engine.state()}
+            learned = self._engine.state()
+            return {"params": self._get_params(), "learned": learned, "extra": self._extra}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         type(self).__init__(self, **state["params"])
-        self._restore(state["learned"])
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        self._engine.restore(learned)
+        self._engine.restore(state["learned"])
+        self._extra = state.get("extra")

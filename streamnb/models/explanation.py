@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamnb.engine.core import Engine
-from streamnb.engine.shares import score_parts
+from streamnb.engine.shares import feature_names, joint_scores, score_parts
 
 ABSENT = "(absent features)"
-_SURVEYED_AT_ONCE = 16_384  # bounds the memory that ranking a large vocabulary takes
+_SCORES_AT_ONCE = 1 << 16  # bounds the memory that ranking a large vocabulary takes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,19 +39,20 @@ def class_number(engine: Engine, label: Any) -> int:
 
 def explain(engine: Engine, x: Any, label: Any) -> Explanation | None:
     with engine.lock:
-        priors, baselines, names, shares = score_parts(engine, x)
+        scores = joint_scores(engine, x).tolist()
         labels = engine.classes.labels
         if len(labels) < 2:
             return None
-        scores = (priors + baselines + shares.sum(axis=0)).tolist()
         ranking = sorted(range(len(labels)), key=scores.__getitem__, reverse=True)
         own = ranking[0] if label is None else class_number(engine, label)
-    other = ranking[own == ranking[0]]
-    features = dict(zip(names, (shares[:, own] - shares[:, other]).tolist(), strict=True))
-    if absent := float(baselines[own] - baselines[other]):
+        other = ranking[own == ranking[0]]
+        priors, baselines, shares = score_parts(engine, [own, other])
+        names = feature_names(engine)
+    features = dict(zip(names, (shares[:, 0] - shares[:, 1]).tolist(), strict=True))
+    if absent := float(baselines[0] - baselines[1]):
         features[ABSENT] = absent
     features = dict(sorted(features.items(), key=lambda item: -abs(item[1])))
-    prior = float(priors[own]) - float(priors[other])
+    prior = float(priors[0]) - float(priors[1])
     return Explanation(labels[own], labels[other], prior, features, prior + sum(features.values()))
 
 
@@ -60,9 +61,10 @@ def top_features(engine: Engine, label: Any, n: int) -> list[tuple[Any, float]]:
     candidates = []
     with engine.lock:
         own = class_number(engine, label)
+        step = _SCORES_AT_ONCE // engine.classes.size
         for part in engine.likelihood.parts():
-            for start in range(0, part.store.table.size, _SURVEYED_AT_ONCE):
-                rows, shares = part.survey(engine.smoothing, own, start, start + _SURVEYED_AT_ONCE)
+            for start in range(0, part.store.table.size, step):
+                rows, shares = part.survey(engine.smoothing, own, start, start + step)
                 others = np.delete(shares, own, axis=1)
                 odds = shares[:, own] - (others.max(axis=1) if others.size else 0)
                 for best in np.argsort(-odds, kind="stable")[: max(n, 0)].tolist():

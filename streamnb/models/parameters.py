@@ -1,5 +1,6 @@
 """Each parameter's rule, declared once, and whether it may change while a model runs."""
 
+import copy
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
@@ -45,6 +46,13 @@ class Smoothing(Live[float]):
         if model is None:
             return self  # type: ignore[return-value]
         return self.rule(self.name, model._engine.smoothing[self.name])
+
+
+class PriorSetting(Live[Prior]):
+    """Held by the engine, so that it changes in one step with the scores that follow from it."""
+
+    def __get__(self, model: Any, owner: type | None = None) -> Prior:
+        return self if model is None else copy.copy(model._engine.prior)  # type: ignore[return-value]
 
 
 def number(least: float, most: float = 1e100) -> Rule[float]:

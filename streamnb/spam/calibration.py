@@ -133,17 +133,23 @@ class Calibration:
             "line": [self.slope, self.intercept],
         }
 
+    def check(self, state: dict[str, Any]) -> None:
+        counts, totals = state["counts"], np.array(state["totals"], float)
+        if (counts.shape, totals.shape) != ((2, BINS), (2,)) or not (
+            ((counts >= 0) & (counts < 1e100)).all()
+            and np.allclose(counts.sum(axis=1), totals, atol=1e-3)
+        ):
+            raise ValueError("the calibration's counts do not add up")
+        if not (np.abs(state["line"]) < 1e100).all():
+            raise ValueError("the calibration is not finite")
+
     def absorb(self, state: dict[str, Any], spam_share: float) -> None:
         counts, totals = np.add(self.counts, state["counts"]), np.add(self.totals, state["totals"])
-        if not (np.isfinite(counts).all() and np.allclose(counts.sum(axis=1), totals, atol=1e-3)):
-            raise ValueError("the calibration's counts do not add up")
         self.counts, self.totals = counts.tolist(), totals.tolist()
         self.n_observed += state["n_observed"]
         self.fit(spam_share)
 
     def restore(self, state: dict[str, Any]) -> None:
         """Takes over the saved line, which is from the last fit and not from the last message."""
-        if not np.isfinite(state["line"]).all():
-            raise ValueError("the calibration is not finite")
         self.slope, self.intercept = state["line"]
         self.n_fitted = state["n_fitted"]

@@ -29,16 +29,15 @@ class SpamEngine(Engine):
 
     def add_class(self, label: Any) -> int:
         """The two classes come and go together, so that each keeps its number."""
-        for name in CLASSES:
-            Engine.add_class(self, name)
+        self.change_classes(*self.plan_classes(list(CLASSES), []))
         return CLASSES.index(label)
 
-    def drop_class(self, c: int) -> None:
-        if not self.classes.events[1 - c]:
-            Engine.drop_class(self, 1)
-            Engine.drop_class(self, 0)
+    @cython.cfunc
+    def emptied(self, c: Py_ssize_t, weight: float) -> list:
+        return [0, 1] if Engine.emptied(self, c, weight) and not self.classes.events[1 - c] else []
 
-    def n_classes_with(self, n_new_labels: int) -> int:
+    @cython.ccall
+    def n_classes_with(self, n_new_labels: Py_ssize_t) -> Py_ssize_t:
         return len(CLASSES) if n_new_labels else self.classes.size
 
     @cython.cfunc
@@ -68,9 +67,9 @@ class SpamEngine(Engine):
     def commit(self, label: Any, c: Py_ssize_t, weight: float) -> cython.int:
         if weight == 0:
             return 0
+        key = self.report_key()
         if not self.classes.size:
             c = self.add_class(label)
-        key = self.report_key()
         earlier = None if key is None else self.reports.find(key)
         if earlier is None:
             self.calibrate(c)
@@ -119,8 +118,9 @@ class SpamEngine(Engine):
             earlier = self.reports.find(key)
             if earlier is not None and earlier[0] != c:
                 raise ValueError(f"under that id the message is learned as {CLASSES[1 - c]}")
-            self.reports.forget(key)
         Engine.retract(self, c, weight)
+        if key is not None:
+            self.reports.forget(key)
         self.uncalibrate(c)
         self.calibration.settle(self.spam_share())
         if not self.classes.size:
@@ -131,9 +131,13 @@ class SpamEngine(Engine):
         own = {"calibration": self.calibration.state(), "reports": self.reports.state()}
         return Engine.state(self) | own
 
-    def absorb(self, state: dict[str, Any]) -> None:
+    def check(self, state: dict[str, Any]) -> None:
         if state["classes"]["labels"] not in ([], list(CLASSES)):
             raise ValueError("a spam filter's classes are ham and spam")
+        Engine.check(self, state)
+        self.calibration.check(state["calibration"])
+
+    def absorb(self, state: dict[str, Any]) -> None:
         Engine.absorb(self, state)
         self.calibration.absorb(state["calibration"], self.spam_share())
         self.reports.absorb(state["reports"])

@@ -8,14 +8,15 @@ import numpy as np
 from river.base import tags
 
 from streamnb.engine.core import Engine
+from streamnb.engine.outcome import Outcome
 from streamnb.engine.prior import Prior
-from streamnb.engine.shares import score_parts
+from streamnb.engine.shares import feature_names, joint_scores
 from streamnb.models import inputs
 from streamnb.models import parameters as rules
 from streamnb.models.base import NaiveBayes
 from streamnb.models.explanation import Explanation
 from streamnb.spam.engine import SpamEngine
-from streamnb.spam.labels import read_label
+from streamnb.spam.labels import CLASSES, read_label
 from streamnb.spam.likelihood import SpamLikelihood, Submission
 from streamnb.statistics.classes import Classes
 from streamnb.text import TOKENIZER_VERSION
@@ -50,7 +51,7 @@ class SpamFilter(NaiveBayes):
     read_label = staticmethod(read_label)
     tokenizer_version = 1000 * _READER_VERSION + TOKENIZER_VERSION
 
-    prior = rules.Live(_prior_rule)
+    prior = rules.PriorSetting(_prior_rule)
     # The ranges only touch, so the two can be changed in any order.
     spam_threshold = rules.Live(rules.number(0.5, 1))
     ham_threshold = rules.Live(rules.number(0, 0.5))
@@ -120,6 +121,24 @@ class SpamFilter(NaiveBayes):
         submissions = _submissions(xs, None)
         return self._with_verdicts(submissions, self.score_many(submissions))
 
+    def _run_rows(
+        self,
+        xs: list[Any],
+        ys: list[Any] | None = None,
+        ws: list[Any] | None = None,
+        ids: list[Any] | None = None,
+        *,
+        scoring: bool = True,
+        learning: bool = True,
+    ) -> Outcome:
+        submissions = _submissions(xs, ids)
+        if ys is not None and not {None, *CLASSES}.issuperset(ys):
+            ys = [None if y is None else read_label(y) for y in ys]
+        outcome = super()._run_rows(submissions, ys, ws, scoring=scoring, learning=learning)
+        if scoring:
+            outcome.verdicts.extend(self._with_verdicts(submissions, outcome.probabilities)[1])
+        return outcome
+
     def _with_verdicts(
         self, submissions: list[Submission], probabilities: np.ndarray
     ) -> tuple[np.ndarray, list[Verdict]]:
@@ -140,7 +159,8 @@ class SpamFilter(NaiveBayes):
     def tokens_one(self, x: Any) -> list[Any]:
         """What the filter reads in a message, whatever it has learned."""
         with self._engine.lock:
-            return score_parts(self._engine, x)[2][:-1]
+            joint_scores(self._engine, x)
+            return feature_names(self._engine)[:-1]
 
     def explain_one(self, x: Any, label: Any = None) -> Explanation | None:
         """Each token's share of the log-odds. Tokens that have no say are left out."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from streamnb.errors import EventValueError
+
 CLASSES = ("ham", "spam")
 
 # True, 1.0 and NumPy's kinds of them are the same key as 1.
@@ -20,4 +22,4 @@ def read_label(y: Any) -> str:
     try:
         return _SPELLINGS.get(y) or _SPELLINGS[y.strip().lower()]
     except (KeyError, TypeError, AttributeError):
-        raise ValueError("the label must be spam (or 1, true) or ham (or 0, false)") from None
+        raise EventValueError("the label must be spam (or 1, true) or ham (or 0, false)") from None

@@ -16,7 +16,5 @@ cdef class SpamLikelihood(CountLikelihood):
     cdef Smoothing last_smoothing
 
     cdef bint has_seen(self, double least) noexcept
-    cdef int add_mail(self, object message)
-    cdef int add_text(self, str text)
     cdef int cast_votes(self, Smoothing smoothing)
     cdef double raw_score(self, Smoothing smoothing) except? -1

@@ -12,12 +12,13 @@ from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing
 from cython.cimports.streamnb.spam.calibration import Calibration
-from cython.cimports.streamnb.spam.tokens import add_field, add_text
+from cython.cimports.streamnb.spam.tokens import add_field, add_text, plain_field, plain_text
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts, Totals
 from cython.cimports.streamnb.statistics.store import threshold_for
 
+from streamnb.errors import EventTypeError
 from streamnb.spam.mail import Mail
 from streamnb.spam.reports import id_bytes
 from streamnb.spam.tokens import readable
@@ -32,8 +33,6 @@ HANDICAP = cython.declare(cython.double, 2.3)
 ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any verdict
 REST = "<the rest of the text>"
 
-MESSAGE_TYPES = (str, bytes, bytearray, Message)
-
 
 def texts_in(x: Mapping[Any, Any]) -> list[str]:
     """The texts of a record such as {"subject": ..., "body": ...}, in the order of their names."""
@@ -41,6 +40,42 @@ def texts_in(x: Mapping[Any, Any]) -> list[str]:
     if not all(isinstance(x[name], str) for name in present):
         return []
     return [x[name] for name in sorted(present, key=str)]
+
+
+@cython.final
+@cython.cclass
+class Content:
+    """A message once all is done that could fail: what is left is to cut it into tokens."""
+
+    fields: list  # of names and values
+    text: str
+
+
+@cython.cfunc
+def content_of(x: Any) -> Content:
+    """None for a dict of ready-made tokens."""
+    if type(x) is Content:
+        return x
+    content: Content = Content.__new__(Content)
+    if isinstance(x, str):
+        text = str.__str__(x)
+    elif isinstance(x, (bytes, bytearray, Message)):
+        mail = Mail(x if isinstance(x, Message) else bytes(x))
+        content.fields = [
+            (name, plain_field(value)) for name, values in mail.fields.items() for value in values
+        ]
+        text = "\n".join(mail.texts)
+    elif not isinstance(x, Mapping):
+        raise EventTypeError(
+            "the spam filter takes a str (plain text), bytes or an email.message.Message "
+            f"(an e-mail), or a dict of texts or tokens, not a {type(x).__name__}"
+        )
+    elif texts := texts_in(x):
+        text = "\n".join(texts)
+    else:
+        return None  # type: ignore[return-value]
+    content.text = plain_text(text)
+    return content
 
 
 @cython.final
@@ -64,7 +99,7 @@ class SpamLikelihood(CountLikelihood):
 
     def __init__(self, classes: Classes) -> None:
         CountLikelihood.__init__(self, classes, Counts(), False)
-        self.by_column = False
+        self.by_column = self.adds_values = False
         self.calibration: Calibration = Calibration()
         self.last_smoothing: Smoothing = Smoothing(NAN, 0)  # under which `last_score` holds
 
@@ -81,33 +116,29 @@ class SpamLikelihood(CountLikelihood):
     def parse(self, x: Any) -> cython.int:
         x = self.unwrap(x)
         self.event.clear()
-        self.text_start: Py_ssize_t = 0
-        self.n_lengths: Py_ssize_t = 0
-        if isinstance(x, str):
-            self.add_text(str.__str__(x))
-        elif isinstance(x, (bytes, bytearray)):
-            self.add_mail(bytes(x))
-        elif isinstance(x, Message):
-            self.add_mail(x)
-        elif isinstance(x, Mapping) and (texts := texts_in(x)):
-            self.add_text("\n".join(texts))
-        elif isinstance(x, Mapping):
+        content: Content = content_of(x)
+        if content is None:
             Likelihood.parse(self, x)
-            self.text_start = self.event.size
-        else:
-            raise TypeError(
-                "the spam filter takes a str (plain text), bytes or an email.message.Message "
-                f"(an e-mail), or a dict of texts or tokens, not a {type(x).__name__}"
-            )
+        elif content.fields is not None:
+            for name, value in content.fields:
+                add_field(self.event, name, value)
+        self.text_start: Py_ssize_t = self.event.size
+        self.n_lengths: Py_ssize_t = 0 if content is None else add_text(self.event, content.text)
         i: Py_ssize_t
         for i in range(self.event.size):
             self.event.features[i].value = 1
         return 0
 
     @cython.cfunc
-    def check(self, x: Any) -> cython.int:
-        message = x.message if isinstance(x, Submission) else x
-        return 0 if isinstance(message, MESSAGE_TYPES) else self.parse(message)
+    def checked(self, x: Any) -> Any:
+        if isinstance(x, Submission):
+            submission: Submission = x
+            submission.message = self.checked(submission.message)
+            return submission
+        if type(x) is str and x.isascii():  # it has no disguises, and so nothing can fail
+            return x
+        content: Content = content_of(x)
+        return Likelihood.checked(self, x) if content is None else content
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -115,20 +146,6 @@ class SpamLikelihood(CountLikelihood):
         """Whether both classes have been seen, at least that often."""
         events: p_double = self.classes.events
         return self.classes.size > 0 and min(events[0], events[1]) >= threshold_for(least)
-
-    @cython.cfunc
-    def add_mail(self, message: Any) -> cython.int:
-        mail = Mail(message)
-        for name, values in mail.fields.items():
-            for value in values:
-                add_field(self.event, name, value)
-        self.text_start = self.event.size
-        return self.add_text("\n".join(mail.texts))
-
-    @cython.cfunc
-    def add_text(self, text: str) -> cython.int:
-        self.n_lengths = add_text(self.event, text)
-        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -213,7 +230,7 @@ class SpamLikelihood(CountLikelihood):
         return [*Likelihood.names(self), REST]
 
     @cython.ccall
-    def shares(self, smoothing: Smoothing) -> Any:
+    def shares(self, smoothing: Smoothing, columns: Any) -> Any:
         self.last_smoothing.alpha = NAN
         self.raw_score(smoothing)
         shares = np.zeros((self.event.size + 1, 2))
@@ -223,7 +240,7 @@ class SpamLikelihood(CountLikelihood):
             if i < self.text_start or self.passage_start <= i < self.passage_stop:
                 out[2 * i + 1] = self.votes[i] / self.divisor
         out[2 * self.event.size + 1] = -self.handicap
-        return shares[:, : self.classes.size] * self.calibration.slope
+        return shares[:, slice(None) if columns is None else columns] * self.calibration.slope
 
     def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
         """Each token's whole vote, as there is no message to average over."""

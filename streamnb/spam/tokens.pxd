@@ -11,5 +11,7 @@ ctypedef Span Spans[BATCH]
 cdef struct Cursor:
     Py_ssize_t position, n_written  # in characters
 
+cdef str plain_text(str text)
+cdef str plain_field(str value)
 cdef int add_text(Event event, str text)
 cdef int add_field(Event event, str name, str value)

@@ -58,9 +58,20 @@ def readable(token: str) -> str:
 
 
 @cython.cfunc
+def plain_text(text: str) -> str:
+    """What `add_text` takes: the part of a text that is read, without its disguises."""
+    return undisguise(limits.both_ends(text, LONGEST_TEXT) if len(text) > LONGEST_TEXT else text)
+
+
+@cython.cfunc
+def plain_field(value: str) -> str:
+    """The same for `add_field`."""
+    return undisguise(value[:LONGEST_FIELD])
+
+
+@cython.cfunc
 def add_text(event: Event, text: str) -> cython.int:
     """Returns how many of the tokens, the last ones, tell the text's length."""
-    text = undisguise(limits.both_ends(text, LONGEST_TEXT) if len(text) > LONGEST_TEXT else text)
     spans = cython.declare(Spans)
     cursor: Cursor = Cursor(0, 0)
     previous: Py_ssize_t = write(event, b"<start>")
@@ -86,7 +97,6 @@ def add_field(event: Event, name: str, value: str) -> cython.int:
     spans = cython.declare(Spans)
     cursor: Cursor = Cursor(0, 0)
     previous: Py_ssize_t = write(event, b"<start>")
-    value = undisguise(value[:LONGEST_FIELD])
     n_words: Py_ssize_t = write_words(event, value, _TAGS[name], cython.address(cursor), spans)
     i: Py_ssize_t
     for i in range(n_words):

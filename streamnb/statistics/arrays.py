@@ -1,10 +1,15 @@
 """NumPy arrays own all memory; the compiled loops reach it through pointers."""
 
+import mmap
 from typing import Any
 
 import cython
 import numpy as np
 from cython.cimports.cpython.buffer import PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.streamnb.statistics.arrays import MADV_DONTNEED, madvise
+
+PAGE = cython.declare(cython.size_t, mmap.PAGESIZE)
+CHUNK = cython.declare(cython.Py_ssize_t, 1 << 22)  # bytes; less is not worth giving back
 
 
 @cython.cfunc
@@ -48,13 +53,41 @@ class Workspace:
         return self.start
 
 
-def with_room(array: Any, rows: int) -> Any:
-    """The array itself if it has that many rows, else a longer copy padded with zeros."""
+@cython.cfunc
+@cython.exceptval(check=False)
+def release(start: cython.p_void, size: cython.Py_ssize_t) -> cython.void:
+    """Gives the memory behind part of an array back to the system, which may fill it with zeros."""
+    first: cython.size_t = (cython.cast(cython.size_t, start) + PAGE - 1) // PAGE * PAGE
+    end: cython.size_t = (cython.cast(cython.size_t, start) + size) // PAGE * PAGE
+    if size >= CHUNK:
+        madvise(cython.cast(cython.p_void, first), end - first, MADV_DONTNEED)
+
+
+def enlarged(array: Any, shape: tuple[int, ...], used: cython.Py_ssize_t) -> Any:
+    """An array of zeros that has taken over the first `used` rows, and spoilt them in the old one.
+
+    Zeros take no memory until they are written, and the old rows are given back as they are
+    copied, so the two arrays together take little more than one.
+    """
+    larger = np.zeros(shape, array.dtype)
+    if not array.size:
+        return larger
+    corner = larger[:, : array.shape[1]] if array.ndim == 2 else larger
+    row_bytes: cython.Py_ssize_t = array[:1].nbytes
+    done: cython.Py_ssize_t = 0
+    while done < used:
+        stop: cython.Py_ssize_t = min(done + 1 + CHUNK // row_bytes, used)
+        corner[done:stop] = array[done:stop]
+        release(address(array), stop * row_bytes)
+        done = stop
+    return larger
+
+
+def with_room(array: Any, rows: cython.Py_ssize_t, used: cython.Py_ssize_t) -> Any:
+    """The array itself if it has that many rows, else a longer one: see `enlarged`."""
     if rows <= len(array):
         return array
-    longer = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
+    return enlarged(array, (max(rows, 2 * len(array)), *array.shape[1:]), used)
 
 
 def frozen_copy(array: Any) -> Any:

@@ -11,4 +11,3 @@ cdef class Classes:
 
     cdef Py_ssize_t find(self, object label) except -1
     cdef void record(self, Py_ssize_t c, double weight) noexcept
-    cpdef Py_ssize_t add(self, object label)

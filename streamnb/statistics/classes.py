@@ -8,6 +8,8 @@ from cython import Py_ssize_t
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.store import less
 
+from streamnb.errors import EventTypeError, EventValueError
+
 MOST_CLASSES = 10_000
 
 
@@ -24,17 +26,25 @@ class Classes:
         self.growth: float = 1.0 if half_life is None else 2.0 ** (1.0 / half_life)
         self.scale: float = 1.0
         self.n_learned: cython.longlong = 0
-        self.assign([], [], [])
+        self.labels: list[Any] = []
+        self.index: dict[Any, int] = {}
+        self.hold([], [])
 
-    def assign(self, labels: list[Any], events: Any, weights: Any) -> None:
-        event_array, weight_array = np.array(events, float), np.array(weights, float)
-        index = {label: c for c, label in enumerate(labels)}
-        if not event_array.shape == weight_array.shape == (len(index),) == (len(labels),):
-            raise ValueError("the classes do not match their weights")
-        self.labels, self.index, self.size = labels, index, len(labels)
-        self.event_array, self.weight_array = event_array, weight_array
-        self.events = doubles(event_array)
-        self.weights = doubles(weight_array)
+    def hold(self, events: list[float], weights: list[float]) -> None:
+        self.event_array: Any = np.array(events, float)
+        self.weight_array: Any = np.array(weights, float)
+        self.events = doubles(self.event_array)
+        self.weights = doubles(self.weight_array)
+        self.size: Py_ssize_t = len(events)
+
+    def assign(self, labels: list[Any], index: dict[Any, int], dropped: list[int]) -> None:
+        """Takes the labels that are left after dropping those classes, and any new ones."""
+        events, weights = self.event_array.tolist(), self.weight_array.tolist()
+        for c in sorted(dropped, reverse=True):
+            del events[c], weights[c]
+        unseen = [0.0] * (len(labels) - len(events))
+        self.hold(events + unseen, weights + unseen)
+        self.labels, self.index = labels, index
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -43,29 +53,18 @@ class Classes:
         try:
             known = self.index.get(label)
         except TypeError:
-            raise TypeError(f"a label must be hashable, not a {type(label).__name__}") from None
+            kind = type(label).__name__
+            raise EventTypeError(f"a label must be hashable, not a {kind}") from None
         if known is not None:
             return known
         # NaN is unequal to itself; pandas' NA will not even say so.
         if label is None or (label == label) not in (True, np.True_):
-            raise ValueError("the label is missing (None or NaN)")
+            raise EventValueError("the label is missing (None or NaN)")
         return self.size
 
     def check_room(self, more: int) -> None:
         if self.size + more > MOST_CLASSES:
-            raise ValueError(f"over {MOST_CLASSES} different labels: is the label a category?")
-
-    @cython.ccall
-    def add(self, label: Any) -> Py_ssize_t:
-        self.check_room(1)
-        events, weights = np.zeros((2, self.size + 1))
-        events[: self.size], weights[: self.size] = self.event_array, self.weight_array
-        self.assign([*self.labels, label], events, weights)
-        return self.size - 1
-
-    def remove(self, c: int) -> None:
-        labels = self.labels[:c] + self.labels[c + 1 :]
-        self.assign(labels, np.delete(self.event_array, c), np.delete(self.weight_array, c))
+            raise EventValueError(f"over {MOST_CLASSES} different labels: is the label a category?")
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -93,14 +92,20 @@ class Classes:
             "n_learned": self.n_learned,
         }
 
+    def check(self, state: dict[str, Any]) -> None:
+        """Raises ValueError unless `state` could have given this."""
+        labels, events, weights = state["labels"], state["events"], state["weights"]
+        if not events.shape == weights.shape == (len(set(labels)),) == (len(labels),):
+            raise ValueError("the classes do not match their weights")
+        amounts = np.array([events, weights])
+        # A model with fixed classes may not have seen all of them yet.
+        counted = ((amounts >= 0) & (amounts < 1e300)).all() and (events.any() or not labels)
+        if not (counted and 1 <= state["scale"] < 1e70 and 0 <= state["n_learned"] < 2**62):
+            raise ValueError("the classes' weights are out of range")
+
     def absorb(self, state: dict[str, Any], places: list[int]) -> None:
         """Adds another model's state, whose classes have the numbers `places` here."""
-        events, weights = state["events"], state["weights"]
-        # A model with fixed classes may not have seen all of them yet.
-        counted = (events >= 0).all() and (events.any() or not places)
-        if not (counted and (weights >= 0).all() and 1 <= state["scale"] < 1e70):
-            raise ValueError("the classes' weights are out of range")
-        self.event_array[places] += events
-        self.weight_array[places] += weights
+        self.event_array[places] += state["events"]
+        self.weight_array[places] += state["weights"]
         self.scale = state["scale"]  # models that fade are only ever absorbed by empty ones
         self.n_learned += state["n_learned"]

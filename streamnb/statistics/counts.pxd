@@ -7,6 +7,7 @@ cdef class Totals:
     cdef readonly double min_count, threshold
     cdef double* sums
     cdef object sum_array
+    cdef Py_ssize_t height, width, stride  # of the part in use, and the array's own width
 
     cdef int tally(self, Counts counts, Py_ssize_t row, double sign)
     cdef int learn(self, Counts counts, Event event, Py_ssize_t c, double weight, double scale)

@@ -11,8 +11,11 @@ from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.store import Store, less, threshold_for
 
+from streamnb.statistics.arrays import enlarged, frozen_copy
+
 # Looked up, because the compiler would turn a comparison into a branch that cannot be predicted.
 OCCURRED = cython.declare(cython.double[2], [0, 1])
+GROUPS_AT_ONCE = 256  # bounds the memory that comparing totals takes
 
 
 @cython.cclass
@@ -25,43 +28,52 @@ class Totals:
     def __init__(self, counts: Counts, min_count: float) -> None:
         self.min_count: float = min_count
         self.threshold: float = threshold_for(min_count)
-        self.hold(np.zeros((0, 0)))
+        self.sum_array: Any = np.zeros((0, 0))
+        self.height: Py_ssize_t = 0
+        self.width: Py_ssize_t = 0
+        self.stride: Py_ssize_t = 0
         self.fit(counts)
         row: Py_ssize_t
         for row in range(counts.table.size):
             if counts.cells[row * counts.stride] >= self.threshold:
                 self.tally(counts, row, 1)
 
-    def hold(self, sum_array: Any) -> None:
-        self.sum_array: Any = sum_array
-        self.sums = doubles(sum_array)
+    @property
+    def in_use(self) -> Any:
+        return self.sum_array[: self.height, : self.width]
 
     def fit(self, counts: Counts) -> None:
         """Follows the store when it has more groups or classes."""
-        self.resize(counts.n_groups, 1 + counts.n_classes)
+        self.resize(counts.n_groups, 1 + counts.n_classes, counts.stride)
 
-    def resize(self, height: int, width: int) -> None:
-        larger = np.zeros((height, width))
-        larger[: self.sum_array.shape[0], : self.sum_array.shape[1]] = self.sum_array
-        self.hold(larger)
+    def resize(self, height: Py_ssize_t, width: Py_ssize_t, stride: Py_ssize_t) -> None:
+        if height > len(self.sum_array) or stride > self.stride:
+            self.sum_array = enlarged(self.sum_array, (2 * height, stride), self.height)
+            self.sums, self.stride = doubles(self.sum_array), stride
+        self.height, self.width = height, width
 
     def rescale(self, factor: float) -> None:
-        self.sum_array[:, 1:] *= factor
+        self.in_use[:, 1:] *= factor
 
     def state(self) -> list[Any]:
-        return [self.min_count, self.sum_array.copy()]
+        return [self.min_count, frozen_copy(self.in_use)]
 
     def restore(self, counts: Counts, sums: Any) -> None:
         """Takes over saved sums, whose last bits depend on the order of learning."""
-        if sums.shape == self.sum_array.shape and np.allclose(sums, self.sum_array, 1e-9, 0):
-            self.sum_array[:] = sums
+        ours, sums = self.in_use, sums[: self.height]
+        if sums.shape != ours.shape:
+            return
+        for start in range(0, self.height, GROUPS_AT_ONCE):
+            part = slice(start, start + GROUPS_AT_ONCE)
+            if np.allclose(sums[part], ours[part], 1e-9, 0):
+                ours[part] = sums[part]
 
     @cython.cfunc
     def tally(self, counts: Counts, row: Py_ssize_t, sign: float) -> cython.int:
         """Adds a feature's counts to the sums, or with sign -1 takes them out."""
         sums: p_double = self.sums
         if counts.groups:
-            sums += counts.groups[row] * (1 + counts.n_classes)
+            sums += counts.groups[row] * self.stride
         sums[0] += sign
         c: Py_ssize_t
         for c in range(1, 1 + counts.n_classes):
@@ -84,7 +96,7 @@ class Totals:
                 self.tally(counts, feature.row, 1)
             if counts.groups:
                 group: Py_ssize_t = counts.groups[feature.row]
-                self.sums[group * (1 + counts.n_classes) + 1 + c] += weight * scale * feature.value
+                self.sums[group * self.stride + 1 + c] += weight * scale * feature.value
             else:
                 ungrouped += feature.value
         self.sums[1 + c] += weight * scale * ungrouped
@@ -125,7 +137,9 @@ class Counts(Store):
         self.watched = []
 
     def refresh(self) -> None:
-        self.watched = [self.new_totals(stale.min_count) for stale in self.watched]
+        min_counts = [stale.min_count for stale in self.watched]
+        self.watched = []  # frees the stale ones first
+        self.watched = [self.new_totals(min_count) for min_count in min_counts]
 
     @cython.cfunc
     def learn(self, event: Event, c: Py_ssize_t, weight: float, scale: float) -> cython.int:
@@ -212,6 +226,12 @@ class Counts(Store):
 
     def state(self) -> dict[str, Any]:
         return {**Store.state(self), "totals": [totals.state() for totals in self.watched]}
+
+    def check(self, state: dict[str, Any], n_classes: Py_ssize_t) -> None:
+        Store.check(self, state, n_classes)
+        for min_count, sums in state["totals"]:
+            if not np.isfinite([min_count, sums.min(initial=0), sums.max(initial=0)]).all():
+                raise ValueError("the totals are infinite or not numbers")
 
     def restore(self, state: dict[str, Any]) -> None:
         for min_count, sums in state["totals"][:64]:

@@ -20,6 +20,7 @@ cdef void describe(Feature* feature, const unsigned char* text, Py_ssize_t start
 cdef class Event:
     cdef Feature* features
     cdef Py_ssize_t size, capacity
+    cdef Py_ssize_t limit  # on `size`; a power of two
     cdef unsigned char* text
     cdef Py_ssize_t used, room
     cdef Py_ssize_t* seen

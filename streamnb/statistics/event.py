@@ -11,6 +11,7 @@ from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.streamnb.statistics.arrays import address, indices
 from cython.cimports.streamnb.statistics.event import PADDING, UNSEEN, Feature, trailing_zeros
 
+from streamnb.errors import EventValueError
 from streamnb.statistics.arrays import with_room
 
 if sys.byteorder != "little":
@@ -87,6 +88,7 @@ class Event:
     """A reader writes keys into `text` (see `reserve`), then declares them as features."""
 
     def __init__(self) -> None:
+        self.limit: Py_ssize_t = 1 << 31
         self.allocate()
 
     @cython.cfunc
@@ -129,10 +131,12 @@ class Event:
         """Makes room for that many more features."""
         if self.size + more <= self.capacity:
             return 0
+        if self.size + more > self.limit:
+            raise EventValueError(f"the event has {self.limit} or more different words or features")
         capacity: Py_ssize_t = 1 << int(self.size + more).bit_length()
         n_slots: Py_ssize_t = capacity * (4 if capacity >= USUAL_CAPACITY else 8)
         if capacity > len(self.feature_array):
-            feature_array = with_room(self.feature_array, capacity)
+            feature_array = with_room(self.feature_array, capacity, self.size)
             self.seen_array = np.zeros(8 * len(feature_array), np.intp)
             self.seen = indices(self.seen_array)
             self.feature_array = feature_array
@@ -151,7 +155,7 @@ class Event:
     def reserve(self, more: Py_ssize_t) -> p_uchar:
         """Where to write up to that many more bytes. The writer then advances `used`."""
         if self.used + more + PADDING > self.room:
-            self.text_array = with_room(self.text_array, self.used + more + PADDING)
+            self.text_array = with_room(self.text_array, self.used + more + PADDING, self.used)
             self.text = cython.cast(p_uchar, address(self.text_array))
             self.room = len(self.text_array)
         return self.text + self.used

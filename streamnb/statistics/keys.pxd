@@ -9,4 +9,5 @@ cdef extern from "Python.h":
 cdef int append_name(Event event, object name, double value) except -1
 cdef int append_pair(Event event, object name, object category) except -1
 cdef Py_ssize_t first_item_end(const unsigned char* key, Py_ssize_t length) noexcept
+cdef int check_key(const unsigned char* key, Py_ssize_t length) except -1
 cdef object decode_key(const unsigned char* key, Py_ssize_t length)

@@ -22,7 +22,7 @@ from cython.cimports.streamnb.statistics.keys import (
     PyUnicode_IS_COMPACT_ASCII,
 )
 
-from streamnb.errors import about_feature
+from streamnb.errors import EventTypeError, EventValueError, about_feature
 
 INTEGER = cython.declare(cython.uchar, 0xF5)  # zigzag, 7 bits a byte, lowest first
 HUGE_INTEGER = cython.declare(cython.uchar, 0xF6)  # hexadecimal text
@@ -65,7 +65,7 @@ def append_pair(event: Event, name: Any, category: Any) -> cython.int:
 @cython.inline
 def finish(event: Event, start: Py_ssize_t, name: Any, value: float) -> cython.int:
     if event.used - start > LONGEST_KEY:
-        raise ValueError(about_feature(name, f"is over {LONGEST_KEY} bytes long"))
+        raise EventValueError(about_feature(name, f"is over {LONGEST_KEY} bytes long"))
     return event.append(start, value)
 
 
@@ -108,7 +108,7 @@ def write(event: Event, item: Any, name: Any, depth: Py_ssize_t) -> cython.int:
         return write_float(event, item)
     if isinstance(item, tuple):
         if depth == DEEPEST_TUPLE:
-            raise ValueError(about_feature(name, f"has tuples over {DEEPEST_TUPLE} deep"))
+            raise EventValueError(about_feature(name, f"has tuples over {DEEPEST_TUPLE} deep"))
         write_tag(event, OPEN)
         for part in item:
             write(event, part, name, depth + 1)
@@ -124,7 +124,7 @@ def write(event: Event, item: Any, name: Any, depth: Py_ssize_t) -> cython.int:
     if isinstance(item, np.bool_ | np.integer):
         return write(event, item.item(), name, depth)
     kinds = "a str, number, bool, bytes or a tuple of those"
-    raise TypeError(about_feature(name, f"holds a {type(item).__name__}, not {kinds}"))
+    raise EventTypeError(about_feature(name, f"holds a {type(item).__name__}, not {kinds}"))
 
 
 @cython.cfunc
@@ -190,6 +190,28 @@ def first_item_end(key: p_const_uchar, length: Py_ssize_t) -> Py_ssize_t:
         depth += (key[end] == OPEN) - (key[end] == CLOSE)
         end += 1
     return min(end, length)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def check_key(key: p_const_uchar, length: Py_ssize_t) -> cython.int:
+    """Raises ValueError unless `decode_key` can read a key from a file."""
+    plain: cython.bint = True
+    depth: Py_ssize_t = 0
+    i: Py_ssize_t
+    for i in range(length):
+        if key[i] < 0x80:
+            continue
+        depth += (key[i] == OPEN) - (key[i] == CLOSE)
+        plain &= key[0] == OPEN and (key[i] == COMMA or i == 0 or (i == length - 1 and not depth))
+        if not 0 <= depth <= DEEPEST_TUPLE:
+            raise ValueError("a feature's name is malformed")
+    try:
+        if not plain:
+            decode_key(key, length)
+    except (ValueError, struct.error):
+        raise ValueError("a feature's name is malformed") from None
+    return 0
 
 
 @cython.cfunc

@@ -13,6 +13,7 @@ cdef class Moments(Store):
     cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
     cdef int combine(self, double* cell, const double* other)
     cdef double typical(self, Py_ssize_t row, Py_ssize_t c) noexcept
+    cdef bint is_sound(self, const double* cell) noexcept
     cdef int observe(self, double* cell, double value, double weight)
     cdef bint fit(self, Py_ssize_t row, double alpha, double* means, double* precisions) noexcept
     cdef Moment overall(self, Py_ssize_t row) noexcept

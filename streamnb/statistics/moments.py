@@ -194,6 +194,17 @@ class Moments(Store):
     def typical(self, row: Py_ssize_t, c: Py_ssize_t) -> float:
         return self.moment(row, c).mean if self.moment(row, c).weight else self.overall(row).mean
 
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_sound(self, cell: cython.p_const_double) -> cython.bint:
+        """The third and fourth powers of large values do overflow, and no score uses them."""
+        moment: cython.pointer[Moment] = cython.cast(cython.pointer[Moment], cell)
+        return (
+            Store.is_sound(self, cell)
+            and 0 <= moment.m2 < INFINITY
+            and fabs(moment.mean) + fabs(moment.mean_error) + fabs(moment.m2_error) < INFINITY
+        )
+
     def rescale(self, factor: float) -> None:
         for field in ("weight", "m2", "m3", "m4", "m2_error"):
             self.rows[:, 1 + MOMENT_FIELDS.index(field) :: self.depth] *= factor

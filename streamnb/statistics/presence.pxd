@@ -1,6 +1,7 @@
 from streamnb.statistics.classes cimport Classes
 from streamnb.statistics.counts cimport Counts, Totals
 from streamnb.statistics.event cimport Event
+from streamnb.statistics.rowset cimport RowSet
 
 cdef enum:
     TERMS = 12  # of the power series
@@ -14,7 +15,7 @@ cdef struct Memo:  # a class's latest results; most events change only one class
 
 cdef class AbsenceTotals(Totals):
     cdef Classes classes
-    cdef list frequent, in_order
+    cdef list frequent
     cdef object start_cuts, memo_array
     cdef Memo* memos
 
@@ -23,6 +24,7 @@ cdef class AbsenceTotals(Totals):
     cdef int reweigh(self, Counts counts)
     cdef double* series(self, Py_ssize_t c) noexcept
     cdef inline int recount(self, Py_ssize_t row, Py_ssize_t c, double old, double new) except -1
+    cdef RowSet frequent_rows(self, Counts counts, Py_ssize_t c)
     cdef int raise_cut(self, Counts counts, Py_ssize_t c)
     cdef double log_all_absent(self, Counts counts, Py_ssize_t c, double alpha) except? 1
     cdef double sum_absences(self, Counts counts, Py_ssize_t c, double alpha) except? 1

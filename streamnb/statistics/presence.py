@@ -17,6 +17,7 @@ from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts, Totals
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.presence import REMEMBERED, TERMS, Memo
+from cython.cimports.streamnb.statistics.rowset import RowSet
 
 # Bounds on N / cut. At the least, the series errs by under 2e-12 for each word in a message.
 LEAST_RATIO = cython.declare(cython.double, 8)
@@ -33,17 +34,15 @@ class AbsenceTotals(Totals):
 
     def __init__(self, counts: Counts, min_count: float, classes: Classes, cuts: Any) -> None:
         self.classes: Classes = classes
-        self.frequent: list[set[int]] = []
-        self.in_order: list[bytes | None] = []
+        self.frequent: list[RowSet] = []
         self.start_cuts = cuts
         Totals.__init__(self, counts, min_count)
 
     def fit(self, counts: Counts) -> None:
-        self.resize(1 + counts.n_classes, 1 + TERMS)
+        self.resize(1 + counts.n_classes, 1 + TERMS, 1 + TERMS)
         c: Py_ssize_t
         for c in range(len(self.frequent), counts.n_classes):
-            self.frequent.append(set())
-            self.in_order.append(None)
+            self.frequent.append(RowSet())
             cuts = self.start_cuts
             self.series(c)[0] = self.classes.weights[c] / USUAL_RATIO if cuts is None else cuts[c]
         self.start_cuts = None
@@ -51,13 +50,13 @@ class AbsenceTotals(Totals):
         self.memos = cython.cast(cython.pointer[Memo], address(self.memo_array))
 
     def rescale(self, factor: float) -> None:
-        self.sum_array[1:, 0] *= factor
+        self.in_use[1:, 0] *= factor
         self.memo_array[:] = 0
 
     def restore(self, counts: Counts, sums: Any) -> None:
-        if sums.shape == self.sum_array.shape:
+        if sums.shape == self.in_use.shape:
             self.__init__(counts, self.min_count, self.classes, sums[1:, 0])  # type: ignore[misc]
-            self.sum_array[1:] = sums[1:]
+            self.in_use[1:] = sums[1:]
 
     @cython.cfunc
     @cython.inline
@@ -74,12 +73,10 @@ class AbsenceTotals(Totals):
         cut: float = series[0]
         self.memos[c].size = 0
         if (old > cut) != (new > cut):
-            members: set[int] = self.frequent[c]
+            members: RowSet = self.frequent[c]
+            members.changed = True
             if new > cut:
                 members.add(row)
-            else:
-                members.discard(row)
-            self.in_order[c] = None
         leaving: float = old / cut if 0 < old <= cut else 0
         entering: float = new / cut if 0 < new <= cut else 0
         if leaving or entering:
@@ -118,10 +115,19 @@ class AbsenceTotals(Totals):
         return 0
 
     @cython.cfunc
+    def frequent_rows(self, counts: Counts, c: Py_ssize_t) -> RowSet:
+        """In a fixed order, which gives the same last bits after a reload."""
+        members: RowSet = self.frequent[c]
+        members.tidy(counts.cells, counts.stride, 1 + c, self.threshold, self.series(c)[0])
+        return members
+
+    @cython.cfunc
     def raise_cut(self, counts: Counts, c: Py_ssize_t) -> cython.int:
         series: p_double = self.series(c)
         if not self.classes.weights[c] > GREATEST_RATIO * series[0]:
             return 0
+        candidates: RowSet = self.frequent_rows(counts, c)
+        self.frequent[c] = RowSet()
         cut: float = self.classes.weights[c] / USUAL_RATIO
         power: float = 1
         k: Py_ssize_t
@@ -130,9 +136,8 @@ class AbsenceTotals(Totals):
             series[k] *= power
         series[0] = cut
         self.memos[c].size = 0
-        candidates, self.frequent[c], self.in_order[c] = self.frequent[c], set(), None
-        row: Py_ssize_t
-        for row in sorted(candidates):
+        for k in range(candidates.size):
+            row: Py_ssize_t = candidates.rows[k]
             self.recount(row, c, 0, counts.cells[row * counts.stride + 1 + c])
         return 0
 
@@ -143,6 +148,7 @@ class AbsenceTotals(Totals):
             if self.classes.weights[c] < LEAST_RATIO * self.series(c)[0]:
                 self.__init__(counts, self.min_count, self.classes, None)  # type: ignore[misc]
             self.raise_cut(counts, c)
+            self.frequent_rows(counts, c)  # unlearning lists the rows that it visits again
         return 0
 
     @cython.cfunc
@@ -171,15 +177,10 @@ class AbsenceTotals(Totals):
         i: Py_ssize_t
         for i in range(TERMS, 0, -1):
             total = (total - series[i] * (1.0 / i)) * (series[0] * inverse)
-        if self.in_order[c] is None:  # a fixed order gives the same last bits after a reload
-            self.in_order[c] = np.array(sorted(self.frequent[c]), np.intp).tobytes()
-        packed: bytes = self.in_order[c] or b""
-        rows: cython.p_Py_ssize_t = cython.cast(
-            cython.p_Py_ssize_t, cython.cast(cython.p_char, packed)
-        )
+        members: RowSet = self.frequent_rows(counts, c)
         product: float = 1
-        for i in range(len(self.frequent[c])):
-            present: float = counts.cells[rows[i] * counts.stride + 1 + c]
+        for i in range(members.size):
+            present: float = counts.cells[members.rows[i] * counts.stride + 1 + c]
             product *= (max(events - present, 0) + alpha) * inverse
             if product < 1e-200:
                 total += log(product)
@@ -197,6 +198,7 @@ class PresenceCounts(Counts):
     def __init__(self, classes: Classes) -> None:
         Counts.__init__(self)
         self.classes = classes
+        self.cell_bytes += 4  # any feature may be among a class's frequent ones
 
     def new_totals(self, min_count: float) -> Totals:
         return AbsenceTotals(self, min_count, self.classes, None)

@@ -19,4 +19,5 @@ cdef class Sketches(Moments):
 
     cdef int observe(self, double* cell, double value, double weight)
     cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
+    cdef bint is_sound(self, const double* cell) noexcept
     cdef int combine(self, double* cell, const double* other)

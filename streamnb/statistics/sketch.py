@@ -173,16 +173,24 @@ class Sketches(Moments):
     def combine(self, cell: p_double, other: cython.p_const_double) -> cython.int:
         ours: cython.pointer[Sketch] = cython.cast(cython.pointer[Sketch], cell)
         theirs: cython.pointer[Sketch] = cython.cast(cython.pointer[Sketch], other)
-        if not (0 <= theirs.size <= MOST_BINS and 0 <= theirs.width <= 1e102):
-            raise ValueError("a density sketch is malformed")
         Moments.combine(self, cell, other)
         regroup(ours, max(ours.width, theirs.width), 0)
         i: Py_ssize_t
         for i in range(cython.cast(Py_ssize_t, theirs.size)):
-            if not -1e101 < theirs.bins[i].mean < 1e101:
-                raise ValueError("a density sketch is malformed")
             insert(ours, theirs.bins[i])
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_sound(self, cell: cython.p_const_double) -> cython.bint:
+        sketch: cython.pointer[Sketch] = cython.cast(cython.pointer[Sketch], cell)
+        if not (0 <= sketch.size <= MOST_BINS and 0 <= sketch.width <= 1e102):
+            return False
+        i: Py_ssize_t
+        for i in range(cython.cast(Py_ssize_t, sketch.size)):
+            if not (-1e101 < sketch.bins[i].mean < 1e101 and 0 <= sketch.bins[i].weight < 1e300):
+                return False
+        return Moments.is_sound(self, cell)
 
     def rescale(self, factor: float) -> None:
         Moments.rescale(self, factor)

@@ -4,15 +4,19 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_double
-from cython.cimports.libc.string import memset
-from cython.cimports.streamnb.statistics.arrays import doubles, indices
+from cython import Py_ssize_t, p_char, p_double, p_uchar
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
+from cython.cimports.libc.string import memcpy, memmove, memset
+from cython.cimports.streamnb.statistics.arrays import address, doubles, indices, release
 from cython.cimports.streamnb.statistics.event import Event, Feature
+from cython.cimports.streamnb.statistics.keys import check_key
+from cython.cimports.streamnb.statistics.store import ROW_BYTES
 from cython.cimports.streamnb.statistics.table import FeatureTable
 
-from streamnb.statistics.arrays import frozen_copy, with_room
+from streamnb.statistics.arrays import enlarged, with_room
 
 ROUNDING = cython.declare(cython.double, 1e-9)  # relative error that sums of weights may gather
+LARGE = cython.declare(Py_ssize_t, 1 << 23)  # numbers; a larger store keeps less room for classes
 
 
 @cython.cfunc
@@ -35,11 +39,15 @@ class Store:
 
     A cell is `depth` numbers, the first of them its weight. A row that unlearning has emptied
     is dead: all zero, and so the same as absent, until `keep` sweeps it out.
+
+    No method that changes a store may call Python code, where Ctrl-C could stop it half-way.
+    Many of NumPy's functions are Python code; its ufuncs and constructors are not.
     """
 
     def __init__(self, depth: Py_ssize_t) -> None:
         self.table: FeatureTable = FeatureTable()
         self.depth: Py_ssize_t = depth
+        self.cell_bytes: Py_ssize_t = depth * cython.sizeof(cython.double)
         self.n_classes: Py_ssize_t = 0
         self.n_dead: Py_ssize_t = 0
         self.hold(np.zeros((8, 1)))
@@ -59,12 +67,28 @@ class Store:
         self.table.locate(event, self.cells, self.stride)
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def size_with(self, event: Event, n_classes: Py_ssize_t) -> Py_ssize_t:
+        """The bytes that the content would take with that many classes and a located event, if
+        one is given. Room to grow does not count, as it depends on the store's history."""
+        row_bytes: Py_ssize_t = ROW_BYTES + n_classes * self.cell_bytes
+        size: Py_ssize_t = self.table.size * row_bytes + self.table.entries[self.table.size].start
+        i: Py_ssize_t
+        for i in range(0 if event is None else event.size):
+            size += (event.features[i].row < 0) * (row_bytes + event.features[i].length)
+        return size
+
+    @cython.cfunc
     def admit(self, event: Event) -> cython.int:
         """Gives a row to each feature of a located event that is about to be learned."""
         first: Py_ssize_t = self.table.size
-        if first + event.size > self.capacity:
-            self.hold(with_room(self.cell_array, first + event.size))
         i: Py_ssize_t
+        if first + event.size > self.capacity:
+            needed: Py_ssize_t = first
+            for i in range(event.size):
+                needed += event.features[i].row < 0
+            if needed > self.capacity:
+                self.hold(with_room(self.cell_array, needed, first))
         for i in range(event.size):
             feature: cython.pointer[Feature] = event.features + i
             if feature.row < 0:
@@ -115,13 +139,25 @@ class Store:
         return 1.0
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def is_sound(self, cell: cython.p_const_double) -> cython.bint:
+        """Whether learning could have given a cell these numbers."""
+        return 0 <= cell[0] < 1e300
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def has_weight(self, row: cython.p_const_double) -> cython.bint:
+        c: Py_ssize_t
+        for c in range(self.n_classes):  # noqa: SIM110
+            if row[1 + c * self.depth] > 0:
+                return True
+        return False
+
+    @cython.cfunc
     def settle(self, row: p_double) -> cython.int:
         """After unlearning from a live row: it dies if its events or all its cells are gone."""
-        c: Py_ssize_t
-        if row[0] > 0:
-            for c in range(self.n_classes):
-                if row[1 + c * self.depth] > 0:
-                    return 0
+        if row[0] > 0 and self.has_weight(row):
+            return 0
         memset(row, 0, self.stride * cython.sizeof(cython.double))
         self.n_dead += 1
         return 0
@@ -141,19 +177,30 @@ class Store:
     def make_room(self, n_classes: Py_ssize_t) -> None:
         """The part of taking in a new class that can run out of memory."""
         if 1 + n_classes * self.depth > self.stride:
-            wider = np.zeros((self.capacity, 1 + (n_classes + n_classes // 4) * self.depth))
-            wider[: self.table.size, : self.stride] = self.cell_array[: self.table.size]
-            self.hold(wider)
+            spare: Py_ssize_t = self.n_classes // (
+                8 if self.table.size * self.stride > LARGE else 4
+            )
+            shape = self.capacity, 1 + (n_classes + spare) * self.depth
+            self.hold(enlarged(self.cell_array, shape, self.table.size))
 
     def widen(self, n_classes: Py_ssize_t) -> None:
         """Takes in the classes that `make_room` has made room for."""
         self.n_classes = n_classes
 
-    def drop_class(self, c: int) -> None:
-        start = 1 + c * self.depth
-        self.hold(np.delete(self.cell_array, np.s_[start : start + self.depth], axis=1))
-        self.n_classes -= 1
-        self.keep(self.rows[:, 1 :: self.depth].any(axis=1))
+    def drop_classes(self, dropped: list[int]) -> None:
+        """Removes their cells, and the rows that have weight in no other class."""
+        c: Py_ssize_t
+        i: Py_ssize_t
+        for c in sorted(dropped, reverse=True):
+            self.n_classes -= 1
+            after: Py_ssize_t = (self.n_classes - c) * self.depth
+            for i in range(self.table.size):
+                row: p_double = self.cells + i * self.stride
+                cell: p_double = row + 1 + c * self.depth
+                memmove(cell, cell + self.depth, after * cython.sizeof(cython.double))
+                memset(cell + after, 0, self.depth * cython.sizeof(cython.double))
+                row[0] *= self.has_weight(row)
+        self.keep(None)
 
     def rescale(self, factor: float) -> None:
         """Multiplies every weight by a power of two."""
@@ -161,48 +208,91 @@ class Store:
 
     def frequencies(self, faded: bool) -> Any:
         """How common each feature is, for deciding which to drop."""
-        return self.rows[:, 1 :: self.depth].sum(axis=1) if faded else self.rows[:, 0]
+        return np.add.reduce(self.rows[:, 1 :: self.depth], 1) if faded else self.rows[:, 0]
 
     def keep(self, wanted: Any) -> None:
-        """Drops all rows but the live ones that a mask picks."""
-        wanted = wanted & (self.rows[:, 0] > 0)
-        table = FeatureTable()
-        table.load(*self.table.dump(wanted))
-        self.hold(with_room(self.cell_array[: self.table.size][wanted], table.size + 8))
-        self.table, self.n_dead = table, 0
+        """Drops the dead rows, and those that a mask does not pick. The rest move up, in place."""
+        live = self.rows[:, 0] > 0
+        if wanted is not None:
+            live &= wanted
+        picked: p_uchar = cython.cast(p_uchar, address(live))
+        row_bytes: Py_ssize_t = self.stride * cython.sizeof(cython.double)
+        end: p_double = self.cells
+        i: Py_ssize_t
+        for i in range(self.table.size):
+            if picked[i]:
+                memmove(end, self.cells + i * self.stride, row_bytes)
+                end += self.stride
+        freed: Py_ssize_t = self.table.size * row_bytes
+        self.table.keep(picked)
+        freed -= self.table.size * row_bytes
+        release(memset(end, 0, freed), freed)
+        self.n_dead = 0
         self.refresh()
 
     def sweep(self) -> None:
         if self.n_dead > max(self.table.size // 2, 64):
-            self.keep(True)
+            self.keep(None)
 
     def state(self) -> dict[str, Any]:
-        live = self.rows[:, 0] > 0 if self.n_dead else None
-        lengths, keys = self.table.dump(live)
-        rows = frozen_copy(self.rows) if live is None else self.rows[live]
+        """The live rows. They are held in `bytes`, which a model file takes without a copy."""
+        lengths, keys = self.table.dump(self.rows[:, 0] > 0)
+        width: Py_ssize_t = 1 + self.n_classes * self.depth
+        row_bytes: Py_ssize_t = width * cython.sizeof(cython.double)
+        content: bytes = PyBytes_FromStringAndSize(cython.NULL, len(lengths) * row_bytes)
+        out: p_char = content
+        i: Py_ssize_t
+        for i in range(self.table.size):
+            if self.cells[i * self.stride] > 0:
+                memcpy(out, self.cells + i * self.stride, row_bytes)
+                out += row_bytes
+        rows = np.frombuffer(content).reshape(len(lengths), width)
         return {"key_lengths": lengths, "keys": keys, "rows": rows}
+
+    def check(self, state: dict[str, Any], n_classes: Py_ssize_t) -> None:
+        """Raises ValueError unless `state` could have given this, as a file may hold anything."""
+        lengths, keys, rows = state["key_lengths"], state["keys"], state["rows"]
+        if (lengths.dtype, lengths.ndim, keys.dtype) != (np.uint32, 1, np.uint8) or (
+            keys.shape != (lengths.sum(dtype=np.uint64),)
+        ):
+            raise ValueError("the keys do not match their lengths")
+        width: Py_ssize_t = 1 + n_classes * self.depth
+        if (rows.dtype, rows.shape) != (float, (len(lengths), width)):
+            raise ValueError("the statistics do not match the features and classes")
+        key: p_uchar = cython.cast(p_uchar, address(keys))
+        length_of: cython.p_Py_ssize_t = indices(lengths := lengths.astype(np.intp))
+        source: p_char = cython.cast(p_char, address(rows))
+        row: p_double = doubles(aligned := np.empty(width))
+        row_bytes: Py_ssize_t = aligned.nbytes
+        i: Py_ssize_t
+        c: Py_ssize_t
+        for i in range(len(rows)):
+            memcpy(row, source + i * row_bytes, row_bytes)
+            check_key(key, length_of[i])
+            key += length_of[i]
+            sound: cython.bint = 0 < row[0] < 1e300
+            for c in range(n_classes):
+                sound &= self.is_sound(row + 1 + c * self.depth)
+            if not sound:
+                raise ValueError("the statistics are negative, infinite or not numbers")
 
     def absorb(self, state: dict[str, Any], places: list[int]) -> None:
         """Adds another store's state, whose classes have the numbers `places` here."""
-        theirs = np.ascontiguousarray(state["rows"], float)
-        if theirs.shape != (len(state["key_lengths"]), 1 + len(places) * self.depth):
-            raise ValueError("the statistics do not match the features and classes")
-        if not ((theirs[:, 0] > 0).all() and (theirs[:, 1 :: self.depth] >= 0).all()):
-            raise ValueError("the statistics hold negative weights")
-        if not all(0 <= place < self.n_classes for place in places):
-            raise IndexError("no such class")
         first: Py_ssize_t = self.table.size
-        self.hold(with_room(self.cell_array, first + len(theirs)))
+        self.hold(with_room(self.cell_array, first + len(state["rows"]), first))
         rows = self.table.load(state["key_lengths"], state["keys"])
         self.admitted(first)
         place_array = np.array(places, np.intp)
         place_of: cython.p_Py_ssize_t = indices(place_array)
         row_of: cython.p_Py_ssize_t = indices(rows)
-        other: p_double = doubles(theirs)
         n_classes: Py_ssize_t = len(places)
+        source: p_char = cython.cast(p_char, address(state["rows"]))
+        other: p_double = doubles(aligned := np.empty(1 + n_classes * self.depth))
+        row_bytes: Py_ssize_t = aligned.nbytes
         i: Py_ssize_t
         c: Py_ssize_t
         for i in range(len(rows)):
+            memcpy(other, source + i * row_bytes, row_bytes)
             row: p_double = self.cells + row_of[i] * self.stride
             self.n_dead -= row_of[i] < first and row[0] == 0
             self.tally(row_of[i], -1)
@@ -211,7 +301,6 @@ class Store:
                 if other[1 + c * self.depth] > 0:
                     self.combine(row + 1 + place_of[c] * self.depth, other + 1 + c * self.depth)
             self.tally(row_of[i], 1)
-            other += 1 + n_classes * self.depth
 
     def restore(self, state: dict[str, Any]) -> None:
         """Hook: this store was empty and has just absorbed that state."""

@@ -27,5 +27,7 @@ cdef class FeatureTable:
     cdef void locate(self, Event event, const double* cells, Py_ssize_t stride) noexcept
     cdef Py_ssize_t find(self, const unsigned char* key, Py_ssize_t length) noexcept
     cdef Py_ssize_t admit(self, const Feature* feature, const unsigned char* text) except -1
+    cdef inline void occupy(self, Slot* slot, const Feature* feature, const unsigned char* text) noexcept
     cdef Py_ssize_t intern(self, const unsigned char* key, Py_ssize_t length) except -1
+    cdef void keep(self, const unsigned char* wanted) noexcept
     cpdef object name(self, Py_ssize_t row)

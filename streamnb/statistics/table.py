@@ -5,14 +5,15 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
+from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.streamnb.statistics.arrays import address, indices
+from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
+from cython.cimports.streamnb.statistics.arrays import address, indices, release
 from cython.cimports.streamnb.statistics.event import PADDING, Event, Feature, describe
 from cython.cimports.streamnb.statistics.keys import decode_key
 from cython.cimports.streamnb.statistics.table import Entry, Slot, prefetch
 
-from streamnb.statistics.arrays import frozen_copy, with_room
+from streamnb.statistics.arrays import with_room
 
 CACHED_ROWS = cython.declare(Py_ssize_t, 1 << 14)  # a table this small stays in the CPU's cache
 
@@ -20,8 +21,6 @@ CACHED_ROWS = cython.declare(Py_ssize_t, 1 << 14)  # a table this small stays in
 @cython.final
 @cython.cclass
 class FeatureTable:
-    """Rows are never removed: to drop some, `dump` the others and `load` them into a new table."""
-
     def __init__(self) -> None:
         self.size: Py_ssize_t = 0
         self.entry_array = np.zeros((1, cython.sizeof(Entry)), np.uint8)
@@ -34,10 +33,10 @@ class FeatureTable:
     @cython.cfunc
     def expect(self, keys: Py_ssize_t, length: Py_ssize_t) -> cython.int:
         """Makes room for that many more keys of that total length."""
-        self.entry_array = with_room(self.entry_array, self.size + keys + 1)
+        self.entry_array = with_room(self.entry_array, self.size + keys + 1, self.size + 1)
         self.entries = cython.cast(cython.pointer[Entry], address(self.entry_array))
-        length += self.entries[self.size].start + PADDING
-        self.text_array = with_room(self.text_array, length)
+        used: Py_ssize_t = self.entries[self.size].start
+        self.text_array = with_room(self.text_array, used + length + PADDING, used)
         self.text = cython.cast(p_uchar, address(self.text_array))
         self.room = len(self.text_array) - PADDING
         # Collisions cost most where nothing else is slow, so small tables are kept emptier.
@@ -115,18 +114,30 @@ class FeatureTable:
         self, feature: cython.pointer[cython.const[Feature]], text: p_const_uchar
     ) -> Py_ssize_t:
         """The key's row; a new one if need be."""
-        start: Py_ssize_t = self.entries[self.size].start
-        if self.size >= self.capacity or start + feature.length > self.room:
+        if self.size >= self.capacity or self.entries[self.size].start + feature.length > self.room:
             self.expect(1, feature.length)
         slot: cython.pointer[Slot] = self.slot_of(feature, text)
         if not slot.row_after:
-            memcpy(self.text + start, text + feature.start, feature.length)
-            self.entries[self.size].head = feature.head
-            self.size += 1
-            self.entries[self.size].start = start + feature.length
-            slot.hash = feature.hash
-            slot.row_after = cython.cast(uint32_t, self.size)
+            self.occupy(slot, feature, text)
         return slot.row_after - 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def occupy(
+        self,
+        slot: cython.pointer[Slot],
+        feature: cython.pointer[cython.const[Feature]],
+        text: p_const_uchar,
+    ) -> cython.void:
+        """Gives the next row to a key that belongs in an empty slot."""
+        start: Py_ssize_t = self.entries[self.size].start
+        memmove(self.text + start, text + feature.start, feature.length)
+        self.entries[self.size].head = feature.head
+        self.size += 1
+        self.entries[self.size].start = start + feature.length
+        slot.hash = feature.hash
+        slot.row_after = cython.cast(uint32_t, self.size)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -135,6 +146,29 @@ class FeatureTable:
         describe(cython.address(feature), key, 0, length)
         return self.admit(cython.address(feature), key)
 
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def keep(self, wanted: p_const_uchar) -> cython.void:
+        """Drops the keys that a mask does not pick. The others move up, in place."""
+        size: Py_ssize_t = self.size
+        used: Py_ssize_t = self.entries[size].start
+        start: Py_ssize_t = 0
+        feature = cython.declare(Feature)
+        memset(self.slots, 0, (self.mask + 1) * cython.sizeof(Slot))
+        self.size = 0
+        row: Py_ssize_t
+        for row in range(size):
+            end: Py_ssize_t = self.entries[row + 1].start
+            if wanted[row]:
+                describe(cython.address(feature), self.text, start, end - start)
+                self.occupy(
+                    self.slot_of(cython.address(feature), self.text),
+                    cython.address(feature),
+                    self.text,
+                )
+            start = end
+        release(self.text + self.entries[self.size].start, used - self.entries[self.size].start)
+
     @cython.ccall
     def name(self, row: Py_ssize_t) -> Any:
         if not 0 <= row < self.size:
@@ -142,32 +176,38 @@ class FeatureTable:
         start: Py_ssize_t = self.entries[row].start
         return decode_key(self.text + start, self.entries[row + 1].start - start)
 
-    def dump(self, wanted: Any = None) -> tuple[Any, Any]:
-        """Copies of the keys (or of those that a mask picks): their lengths and their bytes."""
+    def dump(self, wanted: Any) -> tuple[Any, Any]:
+        """Copies of the keys that a mask picks: their lengths and their bytes."""
         starts = self.entry_array.view(np.intp)[: self.size + 1, 1]
-        lengths = np.empty(self.size, np.uint32)
-        np.subtract(starts[1:], starts[: self.size], out=lengths, casting="unsafe")
-        text = self.text_array[: self.entries[self.size].start]
-        if wanted is None:
-            return lengths, frozen_copy(text)
-        return lengths[wanted], text[np.repeat(wanted, lengths)]
+        lengths = np.diff(starts)[wanted].astype(np.uint32)
+        text: bytes = PyBytes_FromStringAndSize(cython.NULL, lengths.sum(dtype=np.intp))
+        out: p_uchar = cython.cast(p_uchar, text)
+        picked: p_uchar = cython.cast(p_uchar, address(wanted))
+        row: Py_ssize_t
+        for row in range(self.size):
+            if picked[row]:
+                length: Py_ssize_t = self.entries[row + 1].start - self.entries[row].start
+                memcpy(out, self.text + self.entries[row].start, length)
+                out += length
+        return lengths, np.frombuffer(text, np.uint8)
 
     def load(self, lengths: Any, text: Any) -> Any:
         """Takes in what `dump` gave and returns the row of each key."""
-        lengths = np.ascontiguousarray(lengths, np.uint32)
-        if lengths.ndim != 1 or lengths.sum(dtype=np.uint64) != len(text):
-            raise ValueError("the keys do not match their lengths")
-        padded = np.concatenate([text, np.zeros(PADDING, np.uint8)], dtype=np.uint8)
+        lengths = lengths.astype(np.intp)
         rows = np.empty(len(lengths), np.intp)
-        key: p_uchar = cython.cast(p_uchar, address(padded))
-        length_of: cython.pointer[uint32_t] = cython.cast(
-            cython.pointer[uint32_t], address(lengths)
-        )
+        length_of: cython.p_Py_ssize_t = indices(lengths)
         row_of: cython.p_Py_ssize_t = indices(rows)
+        key: p_uchar = cython.cast(p_uchar, address(text))
+        left: Py_ssize_t = len(text)
         if not self.size:
-            self.expect(len(lengths), len(text))
+            self.expect(len(lengths), left)
+        padded = None
         i: Py_ssize_t
         for i in range(len(lengths)):
+            if padded is None and left < length_of[i] + PADDING:
+                padded = np.zeros(left + PADDING, np.uint8)
+                key = cython.cast(p_uchar, memcpy(address(padded), key, left))
             row_of[i] = self.intern(key, length_of[i])
             key += length_of[i]
+            left -= length_of[i]
         return rows

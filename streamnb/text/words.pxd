@@ -14,7 +14,7 @@ cdef struct Spelling:
     unsigned char utf8[6]
     unsigned char length, folds
 
-cdef int check_length(str text) except -1
+cdef bint is_short(Event event, str text) noexcept
 cdef int count_words(Event event, str text) except -1
 cdef str fold_in_context(str text)
 cdef unsigned char* write_utf8(unsigned char* out, uint32_t code) noexcept

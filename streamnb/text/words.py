@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_uchar
-from cython.cimports.cpython.unicode import PyUnicode_DATA
+from cython.cimports.cpython.unicode import PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ
 from cython.cimports.libc.stdint import uint32_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.statistics.arrays import address
@@ -19,11 +19,16 @@ from cython.cimports.streamnb.text.words import (
     Spelling,
 )
 
+from streamnb.errors import EventValueError
 from streamnb.text.unicode import Role, fold, role_of
 
 LONGEST_TEXT = cython.declare(Py_ssize_t, 1 << 26)  # characters
 # Normalising sorts each run of marks, in quadratic time. No script needs more (UAX #15).
 MOST_MARKS = cython.declare(Py_ssize_t, 30)
+IOTA_SUBSCRIPT = cython.declare(uint32_t, 0x345)  # is sorted as a mark, then folds to a letter
+MOST_EXPANSION = cython.declare(Py_ssize_t, 18)  # characters that one can become (UAX #15)
+# Normalising makes several copies of its text, so a long one is taken this many at a time.
+PIECE = cython.declare(Py_ssize_t, 1 << 16)
 
 # For each code point, filled in when first met: what to write for it.
 _known = np.zeros((0x110000, cython.sizeof(Spelling)), np.uint8)
@@ -54,18 +59,28 @@ def is_mark(code: uint32_t) -> cython.bint:
 
 
 @cython.cfunc
+def piece_end(text: str, start: Py_ssize_t) -> Py_ssize_t:
+    """Where the piece ends that is folded in one go. Only a mark fuses with what is before it."""
+    data: cython.p_void = PyUnicode_DATA(text)
+    width: cython.int = PyUnicode_KIND(text)
+    marks: Py_ssize_t = 0
+    i: Py_ssize_t
+    for i in range(start, len(text)):
+        code: uint32_t = PyUnicode_READ(width, data, i)
+        marks = marks + 1 if is_mark(code) or code == IOTA_SUBSCRIPT else 0
+        if marks > MOST_MARKS or (not marks and i - start >= PIECE):
+            return i
+    return len(text)
+
+
+@cython.cfunc
 def fold_in_context(text: str) -> str:
     pieces = []
     start: Py_ssize_t = 0
-    marks: Py_ssize_t = 0
-    i: Py_ssize_t
-    character: cython.Py_UCS4
-    for i, character in enumerate(text):
-        marks = marks + 1 if is_mark(character) else 0
-        if marks > MOST_MARKS:
-            pieces.append(fold(text[start:i]))
-            start, marks = i, 1
-    pieces.append(fold(text[start:]))
+    while start < len(text):
+        end: Py_ssize_t = piece_end(text, start)
+        pieces.append(fold(text[start:end]))
+        start = end
     return "".join(pieces)
 
 
@@ -99,40 +114,61 @@ def folded_ascii(code: cython.uchar) -> cython.uchar:
 
 
 @cython.cfunc
-def write_folded(event: Event, text: str, in_context: cython.bint) -> cython.int:
-    """Writes the text's words in UTF-8, with zero bytes between them."""
+@cython.exceptval(-1, check=False)
+def write_spellings(event: Event, text: str, folded: cython.bint) -> cython.bint:
+    """Writes the text's words in UTF-8, with zero bytes between them. Writes nothing and returns
+    False if the text has to be folded first."""
     start: p_uchar = event.reserve(6 * len(text) + 2)
-    out: p_uchar = start + 1
+    out: p_uchar = start
     known: cython.pointer[Spelling] = KNOWN
-    start[0] = 0
     character: cython.Py_UCS4
     for character in text:
         code: uint32_t = character
         if known[code].folds != ALONE:
             mark: cython.bint = is_mark(code)
-            if known[code].folds != ALONE and not in_context:
-                return write_folded(event, fold_in_context(text), True)
+            if known[code].folds != ALONE and not folded:
+                return False
             if mark and not (out - 1)[0]:
                 continue
         memcpy(out, known + code, cython.sizeof(Spelling))
         out += known[code].length
     event.used += out - start
+    return True
+
+
+@cython.cfunc
+def write_folded(event: Event, text: str) -> cython.int:
+    event.reserve(1)[0] = 0
+    event.used += 1
+    if write_spellings(event, text, False):
+        return 0
+    start: Py_ssize_t = 0
+    length: Py_ssize_t = 0
+    while start < len(text):
+        end: Py_ssize_t = piece_end(text, start)
+        piece: str = fold(text[start:end])
+        start, length = end, length + len(piece)
+        if length > LONGEST_TEXT:
+            raise EventValueError(
+                f"the text is over {LONGEST_TEXT} characters long once normalised"
+            )
+        write_spellings(event, piece, True)
     return 0
 
 
 @cython.cfunc
-@cython.exceptval(-1, check=False)
-def check_length(text: str) -> cython.int:
-    if len(text) > LONGEST_TEXT:
-        raise ValueError(f"the text is over {LONGEST_TEXT} characters long")
-    return 0
+@cython.exceptval(check=False)
+def is_short(event: Event, text: str) -> cython.bint:
+    """Whether `count_words` is sure to take the text into an empty event."""
+    return MOST_EXPANSION * len(text) < min(LONGEST_TEXT, event.limit)
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def count_words(event: Event, text: str) -> cython.int:
     """Adds each word of the text to the event, with the number of times it occurs."""
-    check_length(text)
+    if len(text) > LONGEST_TEXT:
+        raise EventValueError(f"the text is over {LONGEST_TEXT} characters long")
     start: Py_ssize_t = event.used
     length: Py_ssize_t = len(text)
     i: Py_ssize_t
@@ -143,7 +179,7 @@ def count_words(event: Event, text: str) -> cython.int:
             out[i] = folded_ascii(source[i])
         event.used += length
     else:
-        write_folded(event, text, False)
+        write_folded(event, text)
     event.text[event.used] = 0
     event.used += 1
     return event.count_words(start)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
+from streamnb.engine.outcome import Outcome
 from streamnb.models import parameters as rules
 from streamnb.models.base import NaiveBayes
 from streamnb.models.multinomial import MultinomialNB
@@ -76,12 +77,7 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
 
     def _tuning(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         # The grid watches only during our own calls, so the model stays usable by itself.
-        engine = self.model._engine
-        engine.observer = self._grid
-        try:
-            return method(*args, **kwargs)
-        finally:
-            engine.observer = None  # type: ignore[assignment]
+        return self.model._engine.observed(self._grid, method, *args, **kwargs)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, **kwargs: Any) -> None:
         self._tuning(self.model.learn_one, x, y, w, **kwargs)
@@ -91,6 +87,9 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
 
     def score_then_learn(self, xs: Any, ys: Any, ws: Any = None, **kwargs: Any) -> np.ndarray:
         return self._tuning(self.model.score_then_learn, xs, ys, ws, **kwargs)
+
+    def _run_rows(self, *args: Any, **kwargs: Any) -> Outcome:
+        return self._tuning(self.model._run_rows, *args, **kwargs)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         return self.model.predict_proba_one(x)
@@ -139,17 +138,19 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
                 if getattr(self.model, name) not in axes[f"{name}s"]:
                     settings[name] = _nearest(axes[f"{name}s"], getattr(self.model, name))
         self.model.mutate(settings)
-        if any(self.__dict__.get(name) != axis for name, axis in axes.items()):
-            self.__dict__.update(axes)
-            start = _nearest(self.alphas, self.alpha), _nearest(self.min_counts, self.min_count)
-            self._grid = Grid(self.alphas, self.min_counts, start, self.half_life)
+        if axes != {name: self.__dict__.get(name) for name in axes}:
+            alphas = axes.get("alphas") or self.alphas
+            min_counts = axes.get("min_counts") or self.min_counts
+            start = _nearest(alphas, self.alpha), _nearest(min_counts, self.min_count)
+            grid = Grid(alphas, min_counts, start, self.half_life)
+            self.__dict__.update(alphas=alphas, min_counts=min_counts, _grid=grid)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         twin = super().clone(new_params)
         if include_attributes:
-            twin.model._restore(self.model.__getstate__()["learned"])
+            twin.model._take_over(self.model)
             if (twin.alphas, twin.min_counts) == (self.alphas, self.min_counts):
                 twin._grid.restore(self._grid.state())
         return twin

@@ -114,5 +114,7 @@ class Grid(Observer):
     def restore(self, state: dict[str, Any]) -> None:
         if not 0 <= state["chosen"] < self.size:
             raise ValueError("the tuner's choice is not in its grid")
+        if not (np.isfinite(state["sums"]).all() and np.isfinite(state["weight"])):
+            raise ValueError("the tuner's losses are infinite or not numbers")
         self.arrays[1][:2] = state["sums"]
         self.weight, self.chosen = state["weight"], state["chosen"]

@@ -131,3 +131,28 @@ def test_a_negative_threshold_sees_the_zeros_of_a_sparse_frame():
     model = BernoulliNB(true_threshold=-1)
     model.learn_many(frame, ["x", "x", "x"])
     assert model.p_feature_given_class("a", "x") == pytest.approx(3 / 5)
+
+
+@pytest.mark.parametrize("dtype", [float, int, bool])
+@pytest.mark.parametrize("fading", [None, 50])  # by the column, and by the row
+@pytest.mark.parametrize("kind", KINDS)
+def test_masked_values_are_missing(kind, fading, dtype):
+    rng = np.random.default_rng(1)
+    X = np.ma.array(rng.integers(0, 4, (40, 3)).astype(dtype), mask=rng.random((40, 3)) < 0.3)
+    ys, events = [0, 1] * 20, [dict(enumerate(row)) for row in X.tolist()]
+    model, by_rows = build(kind, half_life=fading), build(kind, half_life=fading)
+    model.learn_many(X, np.ma.array(ys))
+    by_rows.learn_many(events, ys)
+    expected = by_rows.score_many(events)
+    assert model.predict_proba_many(X) == pytest.approx(expected)
+    assert model.score_many([dict(enumerate(row)) for row in X]) == pytest.approx(expected)
+
+
+def test_a_masked_label_or_weight_is_refused_and_a_masked_text_is_empty():
+    model, X, gap = MultinomialNB(), np.ones((2, 2)), np.ma.array([1, 2], mask=[False, True])
+    with pytest.raises(ValueError, match="label is missing"):
+        model.learn_many(X, gap)
+    with pytest.raises(TypeError, match="weight must be a number"):
+        model.learn_many(X, [1, 2], gap)
+    model.learn_many(np.ma.array(["win", "hidden"], mask=gap.mask), [1, 2])
+    assert (model.n_learned, model.n_features) == (2, 1)

@@ -1,4 +1,5 @@
 import enum
+import pickle
 import random
 import struct
 from pathlib import Path
@@ -128,3 +129,105 @@ def test_files_of_format_1_still_open(kind):
     for x, scores in expected:
         assert model.joint_log_likelihood(x) == pytest.approx(scores, rel=1e-9)
     assert (len(expected), model.n_learned) == (3, 30)
+
+
+def numbers_in(state):
+    """The place of each float, and of the first of each column of floats."""
+    for key, value in state.items() if isinstance(state, dict) else enumerate(state):
+        if isinstance(value, float):
+            yield state, key
+        elif isinstance(value, np.ndarray) and value.dtype == float and value.size:
+            state[key] = value = value.copy()
+            yield from ((value.reshape(-1), column) for column in range(value.shape[-1]))
+        elif isinstance(value, dict | list):
+            yield from numbers_in(value)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("kind", [*KINDS, "spam"])
+def test_a_number_that_is_not_finite_is_refused_unless_no_score_uses_it(kind, bad):
+    events = [(x, "spam") for x, _ in stream(kind, 8, 3)]
+    tuned = AutoTune(taught(kind, [*events[:4], (events[0][0], "ham")]), [1, 2], [0])
+    tuned.learn_many(*zip(*events[4:], strict=True))
+    captured, n_refused = model_file.capture(tuned), 0
+    for holder, key in numbers_in([captured["learned"], captured["tuner"]["grid"]]):
+        good, holder[key] = holder[key], bad
+        try:
+            twin = model_file.decode(model_file.encode(captured))[0]
+            assert kind in ("gaussian", "kernel", "mixed")
+            assert twin.predict_proba_one(events[0][0]) == tuned.predict_proba_one(events[0][0])
+        except ModelFileError:
+            n_refused += 1
+        holder[key] = good
+    assert n_refused > 10
+
+
+@pytest.mark.parametrize(
+    "key", [b"\x87", b"\xf8g", b"\xf7" + b"\x7f" * 10, b"\xfc" * 100_000], ids=len
+)
+def test_a_feature_name_that_cannot_be_read_is_refused(key):
+    captured = model_file.capture(taught("multinomial", [("word", "x")]))
+    store = captured["learned"]["stores"][0]
+    store.update(keys=np.frombuffer(key, np.uint8), key_lengths=np.array([len(key)], np.uint32))
+    with pytest.raises(ModelFileError, match="name is malformed"):
+        model_file.decode(model_file.encode(captured))
+
+
+def test_overflowed_third_and_fourth_moments_still_open():
+    model = taught("gaussian", [({"x": x}, y) for x in (1e100, -1e100, 3e99) for y in "ab"])
+    assert not np.isfinite(model_file.capture(model)["learned"]["stores"][0]["rows"]).all()
+    assert model_file.decode(stored(model))[0].predict_proba_one({"x": 0}) == {"a": 0.5, "b": 0.5}
+
+
+def test_a_model_past_its_max_features_opens_whole():
+    captured = model_file.capture(taught("multinomial", [("a b c d e", "x")]))
+    captured["params"]["max_features"] = 3
+    model = model_file.decode(model_file.encode(captured))[0]
+    assert model.n_features == 5
+    assert model.clone({"max_features": 2}, include_attributes=True).n_features == 2
+
+
+@pytest.mark.parametrize("kind", ["multinomial", "mixed", "spam"])
+def test_an_older_tokenizers_file_opens_and_a_newer_ones_is_refused(kind, monkeypatch):
+    path = Path(__file__).parent / f"format1/{kind}.snb"
+    model, expected = model_file.decode(path.read_bytes())
+    monkeypatch.setattr(type(model), "tokenizer_version", model.tokenizer_version + 1)
+    later = load(path)
+    assert later.joint_log_likelihood(expected[0][0]) == model.joint_log_likelihood(expected[0][0])
+    later.learn_one(expected[0][0], later.classes_[0])
+    assert later.n_learned == 31
+    data = stored(later)
+    monkeypatch.undo()
+    with pytest.raises(ModelFileError, match=r"tokenizer version .* upgrade"):
+        model_file.decode(data)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "spam", "tuned"])
+def test_nothing_decoded_holds_on_to_the_buffer(kind):
+    model = load(Path(__file__).parent / f"format1/{kind}.snb")
+    buffer = bytearray(model_file.encode(model_file.capture(model, np.arange(3.0))))
+    twin, extra = model_file.decode(buffer)
+    buffer.clear()  # refused while there is any view of it
+    assert (twin.n_learned, extra.tolist()) == (30, [0, 1, 2])
+
+
+def test_extra_goes_where_what_was_learned_goes(tmp_path):
+    path, marks = tmp_path / "model.snb", {"marks": {0: 41}}
+
+    def saved_extra(model, **given):
+        save(model, tmp_path / "again.snb", **given)
+        return model_file.decode((tmp_path / "again.snb").read_bytes())[1]
+
+    save(AutoTune(taught("multinomial", [("win cash", "a")] * 2)), path, extra=marks)
+    tuned = load(path)
+    tuned.unlearn_one("win cash", "a")
+    tuned.merge(MultinomialNB())
+    for model in (tuned, tuned.model, AutoTune(tuned.model)):
+        copies = pickle.loads(pickle.dumps(model)), model.clone(include_attributes=True)
+        assert [saved_extra(each) for each in (model, *copies)] == [marks] * 3
+        assert saved_extra(model.clone()) is saved_extra(model, extra=None) is None
+        assert saved_extra(model, extra=[1]) == [1]
+    fresh = MultinomialNB()
+    fresh.merge(tuned)
+    assert saved_extra(fresh) is None

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from streamnb import BernoulliNB, ComplementNB, MultinomialNB, Tokenizer
 from streamnb.text.unicode import Role, fold, role_of
+from tests.unicode import every_character, mixed_texts
 
 words = Tokenizer().transform_one
 
@@ -75,6 +76,16 @@ def test_a_flood_of_combining_marks_is_read():
     assert words("hi a" + "\u0301\u0316" * 300_000 + " there") == {"hi": 1, "there": 1}
 
 
+def test_a_run_of_marks_is_cut_even_where_one_folds_to_a_letter(monkeypatch):
+    words("\u0301\u0316\u0345")
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(
+        unicodedata, "normalize", lambda *args: lengths.append(len(args[1])) or normalize(*args)
+    )
+    words("\u0301\u0316\u0345" * 1000)
+    assert max(lengths) == 30
+
+
 def test_text_past_the_limit_is_refused():
     with pytest.raises(ValueError, match="characters long"):
         MultinomialNB().learn_many(["fine", "a" * (2**26 + 1)], ["x", "y"])
@@ -86,3 +97,20 @@ def test_text_from_a_field():
     assert tokenizer.transform_one({"size": 3}) == {}
     with pytest.raises(TypeError, match="'body' must be text"):
         tokenizer.transform_one({"body": 3})
+
+
+def test_mixed_scripts_follow_the_rules():
+    for text in mixed_texts(1500, 1):
+        assert words(text) == plain_words(text)
+
+
+def test_a_long_text_is_folded_in_pieces_as_it_would_be_whole():
+    for shift in range(3):
+        text = " " * (2**16 - 1 - shift) + "ab\u1112\u1161\u11abe\u0301ﬁ end"
+        assert words(text) == {"ab한éfi": 1, "end": 1}
+
+
+@pytest.mark.slow
+def test_every_character_follows_the_rules():
+    for text in every_character("a{}b"):
+        assert words(text) == plain_words(text)
