@@ -200,9 +200,11 @@ class Moments(Store):
         """The third and fourth powers of large values do overflow, and no score uses them."""
         moment: cython.pointer[Moment] = cython.cast(cython.pointer[Moment], cell)
         return (
-            Store.is_sound(self, cell)
-            and 0 <= moment.m2 < INFINITY
-            and fabs(moment.mean) + fabs(moment.mean_error) + fabs(moment.m2_error) < INFINITY
+            0 <= moment.weight < 1e120
+            and fabs(moment.mean) < 1e150
+            and 0 <= moment.m2 < 1e305
+            and (moment.m2 <= 1e250 * moment.weight or not moment.weight)
+            and fabs(moment.mean_error) + fabs(moment.m2_error) < INFINITY
         )
 
     def rescale(self, factor: float) -> None:

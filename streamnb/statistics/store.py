@@ -142,7 +142,7 @@ class Store:
     @cython.exceptval(check=False)
     def is_sound(self, cell: cython.p_const_double) -> cython.bint:
         """Whether learning could have given a cell these numbers."""
-        return 0 <= cell[0] < 1e300
+        return 0 <= cell[0] < 1e250
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -274,7 +274,7 @@ class Store:
             for c in range(n_classes):
                 sound &= self.is_sound(row + 1 + c * self.depth)
             if not sound:
-                raise ValueError("the statistics are negative, infinite or not numbers")
+                raise ValueError("the statistics are out of range, or not numbers")
 
     def absorb(self, state: dict[str, Any], places: list[int]) -> None:
         """Adds another store's state, whose classes have the numbers `places` here."""

@@ -174,6 +174,16 @@ def test_a_feature_name_that_cannot_be_read_is_refused(key):
         model_file.decode(model_file.encode(captured))
 
 
+@pytest.mark.parametrize(("column", "value"), [(1, 1e299), (1, 1e-320), (2, 1e266), (3, 1e299)])
+def test_finite_moments_that_would_overflow_a_score_are_refused(column, value):
+    captured = model_file.capture(taught("gaussian", [({"x": 1}, "a"), ({"x": 2}, "a")]))
+    store = captured["learned"]["stores"][0]
+    store["rows"] = store["rows"].copy()
+    store["rows"][0, column] = value
+    with pytest.raises(ModelFileError, match="out of range"):
+        model_file.decode(model_file.encode(captured))
+
+
 def test_overflowed_third_and_fourth_moments_still_open():
     model = taught("gaussian", [({"x": x}, y) for x in (1e100, -1e100, 3e99) for y in "ab"])
     assert not np.isfinite(model_file.capture(model)["learned"]["stores"][0]["rows"]).all()
