@@ -1,5 +1,7 @@
 """The application: its commands, and what becomes of their errors."""
 
+import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -16,6 +18,7 @@ from streamnb.consumers.cli.predict import predict
 from streamnb.consumers.cli.run import run
 from streamnb.consumers.cli.send import send
 from streamnb.consumers.cli.set import set_settings
+from streamnb.consumers.cli.signals import unwinding_on_signal
 from streamnb.consumers.cli.status import status
 from streamnb.consumers.cli.train import train
 from streamnb.consumers.errors import UserError
@@ -36,6 +39,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "inspect": inspect,
 }
+_WRITE_FILES = (export, evaluate, train, predict)
+# For a Service named streamnb-metrics, Kubernetes sets STREAMNB_METRICS_PORT to its address.
+_SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://([\d.]+|\[[\da-f:.]+\]):\d+", re.IGNORECASE)
 
 app = typer.Typer(
     name="streamnb",
@@ -47,7 +53,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name, command in COMMANDS.items():
-    app.command(name, context_settings={"auto_envvar_prefix": "STREAMNB"})(expand_groups(command))
+    callback = expand_groups(command)
+    if command in _WRITE_FILES:
+        callback = unwinding_on_signal()(callback)
+    app.command(name, context_settings={"auto_envvar_prefix": "STREAMNB"})(callback)
 
 
 def _print_version(asked: bool) -> None:
@@ -68,6 +77,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs a command and exits. What the user can put right is reported in one line."""
+    for variable, value in list(os.environ.items()):
+        if variable.startswith("STREAMNB_") and _SERVICE_LINK.fullmatch(value):
+            del os.environ[variable]
     try:
         app(arguments, prog_name="streamnb")
     except (UserError, OSError, streamnb.ModelFileError) as error:

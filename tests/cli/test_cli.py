@@ -1,6 +1,7 @@
 """What all commands have in common."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ import pytest
 import streamnb
 from streamnb.consumers.cli import main
 from streamnb.consumers.cli.app import COMMANDS
-from tests.kafka.processes import only_error, run_command
+from tests.kafka.processes import COMMAND, only_error, run_command
 
 
 def test_version():
@@ -42,3 +43,31 @@ def test_an_option_comes_from_the_environment_unless_it_is_given(tmp_path):
 def test_a_users_error_is_one_line_without_control_codes(tmp_path):
     result = run_command("inspect", tmp_path / "no\n\x1b[2Jmodel")
     assert only_error(result).endswith(r"no\n\x1b[2Jmodel: No such file or directory")
+
+
+def test_kubernetes_service_links_are_not_options(cli, monkeypatch):
+    monkeypatch.setenv("STREAMNB_METRICS_PORT", "tcp://10.0.0.1:9464")
+    monkeypatch.setenv("STREAMNB_PARTITIONS", "udp://[fd00::1]:53")
+    monkeypatch.setenv("STREAMNB_CLASSES", "a,,b")
+    outcome = cli("run --name links")
+    assert (outcome.status, "--classes takes labels" in outcome.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict model.snb - -o out/file",
+        pytest.param("train - -o out/file", marks=pytest.mark.slow),
+        pytest.param("evaluate - --report out/file", marks=pytest.mark.slow),
+    ],
+)
+def test_sigterm_leaves_no_temporary_file(cli, tmp_path, line):
+    cli("train texts.csv -o model.snb")
+    (folder := tmp_path / "out").mkdir()
+    with subprocess.Popen([*COMMAND, *line.split()], stdin=subprocess.PIPE, bufsize=0) as command:
+        command.stdin.write(b"text,label\n")
+        while not any(folder.iterdir()):
+            command.stdin.write(b"win cash now,a\nsee you at lunch,b\n" * 1000)
+        command.terminate()
+        assert command.wait(60) == -signal.SIGTERM
+    assert list(folder.iterdir()) == []
