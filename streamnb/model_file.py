@@ -36,11 +36,14 @@ def capture(model: NaiveBayes | AutoTune, extra: Any = _KEPT) -> Capture:
         tuner, model = model._grid_state(), model.model
     if not isinstance(model, NaiveBayes):
         raise TypeError(f"only streamnb's models can be saved, not a {type(model).__name__}")
+    with model._engine.lock:
+        params, learned = model._params_of_kind(), model._engine.state()
     return Capture(
         {
             "kind": model.kind,
             "tokenizer_version": model.tokenizer_version,
-            **model.__getstate__(),
+            "params": params,
+            "learned": learned,
             "tuner": tuner,
             "extra": model._extra if extra is _KEPT else extra,
         }

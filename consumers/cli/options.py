@@ -71,6 +71,14 @@ class ModelOptions(SettingOptions):
     max_features: Annotated[
         int | None, option(_MODEL, "N", "Drop the rarest features past this many.", min=1)
     ] = None
+    max_weight: Annotated[
+        float | None,
+        option(_MODEL, "N", "Refuse messages that weigh more.", min=1, show_default="1000"),
+    ] = None
+    max_classes: Annotated[
+        int | None,
+        option(_MODEL, "N", "Refuse labels past this many classes.", min=1, show_default="1000"),
+    ] = None
     transform: Annotated[
         str | None,
         option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
@@ -92,7 +100,9 @@ class ModelOptions(SettingOptions):
             "kinds": self._feature_kinds() or None,
         }
         given = {name: value for name, value in params.items() if value is not None}
-        return ModelSpec(self.model, given, self.given_settings())
+        return ModelSpec(
+            self.model, given, self.given_settings(), self.max_weight, self.max_classes
+        )
 
     def class_list(self) -> list[str] | None:
         """`--classes`, as `Processor` takes it."""

@@ -27,7 +27,7 @@ def train(
     from streamnb.consumers.evaluation.tally import LabelTally
     from streamnb.consumers.files.models import SCHEMA_KEY, open_for_learning
     from streamnb.consumers.files.rejects import Rejects
-    from streamnb.consumers.records.message import label_name
+    from streamnb.consumers.records.message import Reason, label_name
     from streamnb.consumers.reports import terminal
     from streamnb.consumers.serving.model import ServedModel
     from streamnb.consumers.serving.processor import Processor
@@ -36,7 +36,9 @@ def train(
     refuse_to_overwrite(output, inputs.all_paths)
     dataset, spec = open_for_learning(inputs, model.spec(), classes)
     served = ServedModel.build(spec)
-    processor, rejects = Processor(served, classes=classes), Rejects(say, strict=strict)
+    processor = Processor(served, classes=classes)
+    # Nothing is wrong with such rows, so a model without them would be wrong.
+    rejects = Rejects(say, strict=strict, fatal=(Reason.TOO_MANY_LABELS, Reason.MODEL_FULL))
     tally = LabelTally()
     with replacing(output) as file:
         with reading(dataset) as batches:

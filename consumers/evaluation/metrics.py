@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.consumers.serving.metrics import LEAST_PROBABILITY
+from streamnb.statistics.arrays import with_room
 
 from .tally import LabelTally
 
@@ -14,6 +15,7 @@ from .tally import LabelTally
 _BINS = 1 << 14
 _REACH = 7.4
 _CURVE_POINTS = 512
+_SCORES_AT_ONCE = 1 << 19  # bounds the memory that an update takes with many classes
 
 
 class ClassFigures(NamedTuple):
@@ -38,7 +40,9 @@ class Metrics:
         self.classes = self.tally.classes
         #: Rows are true classes, columns predicted ones.
         self.confusion = np.zeros((0, 0), np.int64)
-        self._scores = np.zeros((0, 2, _BINS), np.int64)  # by class, by whether it was true, by bin
+        self.scored = 0
+        self._bins = np.zeros((0, 2 * _BINS), np.int64)  # with room for more classes
+        self._scores = self._bins.reshape(0, 2, _BINS)  # by class, by whether it was true, by bin
         self._loss = 0.0
         self._curve = np.zeros((2, _CURVE_POINTS))  # events and hits in stretches of `_stride`
         self._stride = 1
@@ -52,9 +56,15 @@ class Metrics:
         truth = self.tally.add(labels)
         columns = list(map(self.tally.number, classes))
         if new := len(self.classes) - len(self.confusion):
-            self._scores = np.pad(self._scores, ((0, new), (0, 0), (0, 0)))
+            self._bins = with_room(self._bins, len(self.classes), len(self.confusion))
+            self._scores = self._bins[: len(self.classes)].reshape(-1, 2, _BINS)
             self._scores[-new:, 0, 0] = self.scored  # so far these classes were given no chance
             self.confusion = np.pad(self.confusion, (0, new))
+        step = _SCORES_AT_ONCE // len(self.classes) + 1
+        for start in range(0, len(truth), step):
+            self._add(truth[start : start + step], probabilities[start : start + step], columns)
+
+    def _add(self, truth: np.ndarray, probabilities: np.ndarray, columns: list[int]) -> None:
         by_class = np.zeros((len(self.classes), len(truth)))
         by_class[columns] = probabilities.T
         predicted = by_class.any(axis=0)
@@ -67,9 +77,8 @@ class Metrics:
     def _score(self, truth: np.ndarray, by_class: np.ndarray, best: np.ndarray) -> None:
         width, events = len(self.classes), np.arange(len(truth))
         self._extend_curve(best == truth)
-        self.confusion += np.bincount(truth * width + best, minlength=width**2).reshape(
-            width, width
-        )
+        self.scored += len(truth)
+        np.add.at(self.confusion.ravel(), truth * width + best, 1)
         self._loss -= float(np.log(np.maximum(by_class[truth, events], LEAST_PROBABILITY)).sum())
         # For the best class, 1 - p would round to 0 long before the others' sum does.
         classes = np.arange(width)[:, None]
@@ -91,10 +100,6 @@ class Metrics:
         stretches = np.arange(start, start + len(hits)) // self._stride
         self._curve[0] += np.bincount(stretches, minlength=_CURVE_POINTS)
         self._curve[1] += np.bincount(stretches, hits, _CURVE_POINTS)
-
-    @property
-    def scored(self) -> int:
-        return int(self.confusion.sum())
 
     @property
     def accuracy(self) -> float | None:
@@ -142,7 +147,9 @@ class Metrics:
         """For each tenth of the probability given to these classes that occurred at all:
         the mean probability, how often the class was the true one, and the number of cases.
         """
-        others, own = self._scores[list(map(self.tally.number, labels))].sum(axis=0)
+        others, own = sum(
+            (self._scores[self.tally.number(label)] for label in labels), np.zeros((2, _BINS), int)
+        )
         log_odds = np.sinh((np.arange(_BINS) + 0.5) * (2 * _REACH / _BINS) - _REACH)
         chance = (1 + np.tanh(log_odds / 2)) / 2
         tenth = np.minimum(chance * 10, 9).astype(np.intp)

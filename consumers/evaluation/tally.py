@@ -42,10 +42,12 @@ class LabelTally:
 
     @property
     def notes(self) -> list[str]:
-        """A label that occurs once, among classes that are otherwise common, is suspect."""
+        """A label that occurs once is suspect among common classes, and so are very many such."""
         once = [repr(label) for label, n in zip(self.classes, self.counts, strict=True) if n == 1]
         if once and self.events >= 15 * len(self.classes):
             return [f"Seen only once as a label, so perhaps a typo or a total: {listing(once)}."]
+        if len(once) > max(self.events / 2, 100):
+            return ["Most rows have a label of their own: is the label column an id or an amount?"]
         return []
 
     @property

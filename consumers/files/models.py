@@ -40,7 +40,7 @@ def open_for_learning(
     columns = dataset.schema.types
     kinds = {name: "text" for name, found in columns.items() if found == "text"}
     kinds |= {find(name, columns) or name: kind for name, kind in asked.items()}
-    return dataset, ModelSpec(kind, {**spec.params, "kinds": kinds}, spec.settings)
+    return dataset, dataclasses.replace(spec, model=kind, params={**spec.params, "kinds": kinds})
 
 
 def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, Schema | None]:

@@ -2,13 +2,14 @@
 
 import csv
 import io
+import itertools
 import re
 from typing import Any, BinaryIO
 
 import msgspec
 
 from streamnb.consumers.records.message import label_name
-from streamnb.consumers.records.predictions import encode_lines, feature_name
+from streamnb.consumers.records.predictions import encode_lines, encode_parts, feature_name
 from streamnb.consumers.records.results import Results
 
 from .batch import RowBatch
@@ -30,15 +31,18 @@ class JsonWriter:
 
     def write(self, batch: RowBatch, results: Results) -> None:
         places = list(map(_Place, batch.files, batch.lines))
-        data = encode_lines(results, places)
-        if results.refusals:
-            records = dict(zip(results.accepted, data.splitlines(), strict=True))
-            for position, refusal in results.refusals:
+        if not results.refusals:
+            self._file.writelines(encode_lines(results, places))
+            return
+        predictions = itertools.chain.from_iterable(encode_parts(results, places))
+        refusals = dict(results.refusals)
+        for position, place in enumerate(places):
+            if refusal := refusals.get(position):
                 record = {"id": getattr(batch.messages[position], "id", None), "prediction": None}
-                record |= {"error": refusal.detail, "source": places[position]}
-                records[position] = msgspec.json.encode(record)
-            data = b"".join(records[position] + b"\n" for position in range(len(places)))
-        self._file.write(data)
+                line = msgspec.json.encode(record | {"error": refusal.detail, "source": place})
+            else:
+                line = next(predictions)
+            self._file.write(line + b"\n")
 
 
 def as_text(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Keeps account of the rows that could not be used."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from streamnb.consumers.errors import UserError
@@ -14,10 +14,13 @@ KEPT = 1000
 
 
 class Rejects:
-    """Tells `say` of the first bad rows and counts the rest; with `strict`, one is an error."""
+    """Tells `say` of the first bad rows and counts the rest; with `strict`, one is an error.
+    So is one that is refused for a reason in `fatal`."""
 
-    def __init__(self, say: Callable[[str], None], *, strict: bool = False) -> None:
-        self._say, self._strict = say, strict
+    def __init__(
+        self, say: Callable[[str], None], *, strict: bool = False, fatal: Collection[Reason] = ()
+    ) -> None:
+        self._say, self._fatal = say, set(Reason if strict else fatal)
         self._reasons: Counter[Reason] = Counter()
         self.rows: list[dict[str, Any]] = []
 
@@ -27,7 +30,7 @@ class Rejects:
 
     def add(self, batch: RowBatch, refusals: Iterable[tuple[int, Refusal]]) -> None:
         for position, refusal in refusals:
-            if self._strict:
+            if refusal.reason in self._fatal:
                 raise UserError(f"{batch.place(position)}: {refusal.detail}")
             self._reasons[refusal.reason] += 1
             if len(self.rows) < SHOWN:

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     UNKNOWN_LABEL = "unknown_label"
     TOO_MANY_LABELS = "too_many_labels"
     REFUSED_BY_MODEL = "refused_by_model"
+    MODEL_FULL = "model_full"
     NO_KEY = "no_key"
 
 

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -13,6 +14,8 @@ from streamnb.consumers.records.results import Results
 
 # A token can be as long as its message, and a prediction has to fit in a record.
 MAX_FEATURE_LENGTH = 200
+# Every prediction names every class, so a batch's can be far larger than its messages.
+PART_BYTES = 8 * 1024 * 1024
 
 
 class Source(msgspec.Struct, gc=False):
@@ -43,35 +46,72 @@ class _Prediction(msgspec.Struct, gc=False):
 _ENCODER = msgspec.json.Encoder()
 
 
-def encode_lines(results: Results, sources: Sequence[Any] | None = None) -> bytes:
-    """The predictions as JSON Lines, a line for each row of `results`.
+def encode_lines(results: Results, sources: Sequence[Any] | None = None) -> Iterator[bytes]:
+    """The predictions as JSON Lines, a line for each row of `results`, in parts of about
+    `PART_BYTES` at most, besides the ids.
 
     `sources` holds a `Source`, or anything else that JSON can hold, for each message of the batch,
     refused ones included.
     """
+    sources = None if sources is None else results.of_rows(sources)
+    step = max(PART_BYTES // _row_bytes(results), 1)
+    for start in range(0, len(results.accepted), step):
+        part = results if step >= len(results.accepted) else results.cut(start, start + step)
+        of_part = None if sources is None else sources[start : start + step]
+        try:
+            lines = _ENCODER.encode_lines(_records(part, of_part))
+        except (TypeError, ValueError, OverflowError):
+            lines = b"".join(map(_encode_leniently, _records(part, of_part)))
+        yield lines
+
+
+def encode_parts(results: Results, sources: Sequence[Any] | None = None) -> Iterator[list[bytes]]:
+    """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
+    part before taking the next."""
+    return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources))
+
+
+def encode_records(results: Results, sources: Sequence[Any] | None = None) -> list[bytes]:
+    """All of `encode_parts` at once."""
+    return list(itertools.chain.from_iterable(encode_parts(results, sources)))
+
+
+def _row_bytes(results: Results) -> int:
+    """The most that a prediction takes. JSON may spend six bytes on a character."""
+    names = sum(map(len, map(str, results.classes)))
+    n_reasons = max((len(each.features) for each in results.explanations if each), default=0)
+    return (
+        300 + 6 * (names + n_reasons * MAX_FEATURE_LENGTH) + 50 * (len(results.classes) + n_reasons)
+    )
+
+
+def _encode_leniently(record: _Prediction) -> bytes:
+    """Files and factories can bring ids and classes that UTF-8 or JSON cannot hold."""
+    try:
+        return _ENCODER.encode(record) + b"\n"
+    except (TypeError, ValueError, OverflowError):
+        return json.dumps(msgspec.to_builtins(record, enc_hook=str)).encode() + b"\n"
+
+
+def _records(results: Results, sources: Sequence[Any] | None) -> Iterator[_Prediction]:
     absent = itertools.repeat(UNSET)
-    records = map(
+    replayed = (UNSET if label is None else True for label in results.labels)
+    return map(
         _Prediction,
         results.ids,
         results.predictions,
         _probabilities(results),
         results.verdicts or absent,
         map(_reasons, results.explanations) if results.explanations else absent,
-        absent if sources is None else results.of_rows(sources),
+        absent if sources is None else sources,
         map(
             _ModelState,
             results.learned,
             itertools.repeat(results.alpha),
             itertools.repeat(results.min_count),
         ),
-        itertools.repeat(True) if results.replayed else absent,
+        replayed if results.replayed else absent,
     )
-    return _ENCODER.encode_lines(records)
-
-
-def encode_records(results: Results, sources: Sequence[Any] | None = None) -> list[bytes]:
-    """The same as `encode_lines`, as one value for each row."""
-    return encode_lines(results, sources).split(b"\n")[:-1]
 
 
 def _probabilities(results: Results) -> Iterable[Any]:

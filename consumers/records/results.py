@@ -1,12 +1,17 @@
 """What the processor made of a batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from streamnb.consumers.records.message import Refusal
+
+_BY_ROW = (
+    *("accepted", "ids", "labels", "probabilities"),
+    *("known_classes", "learned", "verdicts", "explanations"),
+)
 
 
 @dataclass
@@ -21,7 +26,7 @@ class Results:
     #: Each row's position in the batch, ascending.
     accepted: list[int] = field(default_factory=list)
     ids: list[Any] = field(default_factory=list)
-    #: Each row's true class; empty if labels were not read.
+    #: Each row's true class, or None if it needed no label; empty if labels were not read.
     labels: list[Any] = field(default_factory=list)
     #: The model's classes after the batch: the columns of `probabilities`.
     classes: list[Any] = field(default_factory=list)
@@ -38,7 +43,7 @@ class Results:
     #: Alpha and min_count as the batch began.
     alpha: float = 0.0
     min_count: float = 0
-    #: Whether these are labels that the model had learned before it predicted them.
+    #: Whether the model had learned the rows' labels before it predicted them.
     replayed: bool = False
     #: How many messages had a label although they were only to be predicted.
     ignored_labels: int = 0
@@ -52,6 +57,15 @@ class Results:
         untaught = self.known_classes.count(0) if best and not self.known_classes[0] else 0
         best[:untaught] = [None] * untaught
         return best
+
+    @property
+    def n_replayed(self) -> int:
+        return len(self.labels) - self.labels.count(None) if self.replayed else 0
+
+    def cut(self, start: int, stop: int) -> "Results":
+        """Those rows alone, without the refusals."""
+        rows = {name: getattr(self, name)[start:stop] for name in _BY_ROW}
+        return replace(self, refusals=[], **rows)
 
     def of_rows(self, per_message: Sequence[Any]) -> Sequence[Any]:
         """Of one item for each message of the batch, those that belong to the rows."""

@@ -7,8 +7,6 @@ from typing import Any
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.message import Reason, Refusal, label_name
 
-# More than this is nearly always a field of ids or free text, and each class costs memory.
-MAX_CLASSES = 100
 # Every prediction lists every class.
 MAX_LABEL_LENGTH = 256
 
@@ -26,13 +24,20 @@ class Labels:
     """Decides which class a label means.
 
     Labels with the same name are one class, which keeps the type that it first came with.
-    `allowed` lists the only labels to accept; `translate` maps the spellings of a label to one, and
-    raises ValueError for a label that the model does not take.
+    `allowed` lists the only labels to accept, however many; `translate` maps the spellings of a
+    label to one, and raises ValueError for a label that the model does not take.
     """
 
     def __init__(
-        self, allowed: Sequence[Any] | None = None, translate: Callable[[Any], Any] | None = None
+        self,
+        max_classes: int,
+        allowed: Sequence[Any] | None,
+        translate: Callable[[Any], Any] | None,
     ) -> None:
+        self._max_classes = max_classes
+        self._classes: list[Any] = []
+        self._known: set[Any] = set()
+        self._by_name: dict[str, Any] = {}
         self._translate = translate
         try:
             spelled = [translate(label) if translate else label for label in allowed or ()]
@@ -40,17 +45,29 @@ class Labels:
             raise UserError(f"--classes does not suit this model: {error}") from error
         self._allowed = {label_name(label) for label in spelled}
 
-    def read(self, labels: list[Any], classes: Sequence[Any]) -> list[Any]:
-        """For each label one of `classes`, a class that is yet to be added, or a refusal."""
-        by_name = {label_name(known): known for known in classes}
-        if set(map(type, labels)) in ({str}, {int}, {bool}):
-            meanings = {label: self._meaning(label, by_name) for label in set(labels)}
-            return list(map(meanings.__getitem__, labels))
-        return [self._meaning(label, by_name) for label in labels]
+    def follow(self, classes: list[Any]) -> bool:
+        """Takes the model's classes as they are now, and says whether they have changed."""
+        if classes == self._classes:
+            return False
+        self._classes, self._known = classes, set(classes)
+        self._by_name = {label_name(known): known for known in classes}
+        return True
 
-    def _meaning(self, label: Any, by_name: dict[str, Any]) -> Any:
+    def is_known(self, label: Any) -> bool:
+        return label in self._known
+
+    def read(self, labels: list[Any], optional: bool) -> list[Any]:
+        """The `meaning` of each."""
+        if set(map(type, labels)) - {type(None)} in (set(), {str}, {int}, {bool}):
+            meanings = {label: self.meaning(label, optional) for label in set(labels)}
+            return list(map(meanings.__getitem__, labels))
+        return [self.meaning(label, optional) for label in labels]
+
+    def meaning(self, label: Any, optional: bool) -> Any:
+        """A known class, one that is yet to be added, a refusal, or None for an optional label
+        that is missing."""
         if label is None or label == "":
-            return _NO_LABEL
+            return None if optional else _NO_LABEL
         if problem := _problem(label):
             return Refusal(Reason.BAD_LABEL, problem)
         if self._translate:
@@ -61,12 +78,12 @@ class Labels:
         name = label_name(label)
         if self._allowed and name not in self._allowed:
             return Refusal(Reason.UNKNOWN_LABEL, "the label is not one of --classes")
-        if name in by_name:
-            return by_name[name]
-        if not self._allowed and len(by_name) >= MAX_CLASSES:
-            detail = f"the model has {len(by_name)} classes already; --classes can list more"
-            return Refusal(Reason.TOO_MANY_LABELS, detail)
-        if label in by_name.values():
+        if name in self._by_name:
+            return self._by_name[name]
+        if not self._allowed and len(self._classes) >= self._max_classes:
+            detail = f"the model has {len(self._classes):,} classes already"
+            return Refusal(Reason.TOO_MANY_LABELS, f"{detail}; --max-classes raises that limit")
+        if label in self._known:
             # Python holds True equal to 1, so the model could not keep them apart.
             return Refusal(Reason.BAD_LABEL, "the labels mix true and false with 1 and 0")
         return label

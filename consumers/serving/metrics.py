@@ -35,12 +35,15 @@ class RollingMetrics:
 
     def update(self, results: Results) -> None:
         untaught = results.known_classes.count(0)
-        probabilities = results.probabilities[untaught:]
+        probabilities, labels = results.probabilities[untaught:], results.labels[untaught:]
+        if None in labels:
+            probabilities = probabilities[[label is not None for label in labels]]
+            labels = [label for label in labels if label is not None]
         if not len(probabilities):
             return
         columns = {label: column for column, label in enumerate(results.classes)}
         # A label of weight 0 may have added no class.
-        truth = np.fromiter(map(columns.get, results.labels[untaught:], repeat(-1)), np.intp)
+        truth = np.fromiter(map(columns.get, labels, repeat(-1)), np.intp)
         hits = probabilities.argmax(axis=1) == truth
         given = np.where(truth < 0, 0, probabilities[np.arange(len(truth)), truth])[-WINDOW:]
         losses = -np.log(np.maximum(given, LEAST_PROBABILITY))

@@ -1,16 +1,18 @@
 """Messages in, predictions and refusals out. No I/O: the worker and the file commands share it."""
 
-import itertools
 import operator
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.consumers.records.message import Message, Reason, Refusal
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.labels import Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.runner import Events, Runner
+from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_caused_by_input
 
 Messages = Sequence[Message | Refusal]
 
@@ -26,9 +28,6 @@ class _Rows(NamedTuple):
     inputs: list[Any]
     labels: list[Any]
 
-    def cut(self, start: int, stop: int | None = None) -> "_Rows":
-        return _Rows(*(column[start:stop] for column in self))
-
     def pick(self, rows: list[int]) -> "_Rows":
         return _Rows(*([column[row] for row in rows] for column in self))
 
@@ -38,6 +37,8 @@ class _Pass(NamedTuple):
 
     scoring: bool
     learning: bool
+    labelled: bool
+    labels_optional: bool
     results: Results
     blocks: list[np.ndarray]
 
@@ -48,141 +49,137 @@ class Processor:
     A batch holds messages, and refusals from an earlier stage, which are passed on in their place.
     How a stream is cut into batches makes no difference to what is learned, predicted or refused.
     `classes` lists the only labels to accept; `explain` is the number of reasons to give.
+
+    With `labels_optional`, as on a topic that events and labels share, a message without a label
+    is only predicted, and not refused.
     """
 
     def __init__(
         self, served: ServedModel, *, classes: Sequence[Any] | None = None, explain: int = 0
     ) -> None:
         self.served = served
-        self._explain = explain
-        self._labels = Labels(classes, served.model.read_label)
+        self._runner = Runner(served, explain)
+        self._labels = Labels(served.limits.max_classes, classes, served.model.read_label)
         check_names(served.model.classes_)
 
-    def predict_then_learn(self, batch: Messages) -> Results:
+    def predict_then_learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
         """Predicts each message and then learns it, and updates the rolling metrics."""
-        results = self._process(batch, scoring=True, learning=True, labelled=True)
+        results = self._process(batch, _Pass(True, True, True, labels_optional, Results(), []))
         self.served.metrics.update(results)
         return results
 
-    def learn(self, batch: Messages) -> Results:
-        """Leaves the model as `predict_then_learn` would, and refuses the same messages."""
-        return self._process(batch, scoring=False, learning=True, labelled=True)
+    def learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
+        """Leaves the model as `predict_then_learn` would, and refuses the same labelled messages.
+        One that would only be predicted is passed over."""
+        return self._process(batch, _Pass(False, True, True, labels_optional, Results(), []))
 
-    def predict(self, batch: Messages, *, replayed: bool = False) -> Results:
-        """Changes nothing. `replayed` is for labels that the model has already been through."""
-        results = self._process(batch, scoring=True, learning=False, labelled=replayed)
-        results.replayed = replayed
-        return results
-
-    def _process(
-        self, batch: Messages, *, scoring: bool, learning: bool, labelled: bool
+    def predict(
+        self, batch: Messages, *, replayed: bool = False, labels_optional: bool = False
     ) -> Results:
-        model = self.served.model
-        results = Results(alpha=model.alpha, min_count=model.min_count)
-        work = _Pass(scoring, learning, results, [])
-        rows = self._usable(batch, results)
-        if labelled:
+        """Changes nothing. `replayed` is for labels that the model has already been through."""
+        results = Results(replayed=replayed)
+        return self._process(batch, _Pass(True, False, replayed, labels_optional, results, []))
+
+    def _process(self, batch: Messages, work: _Pass) -> Results:
+        model, results = self.served.model, work.results
+        results.alpha, results.min_count = model.alpha, model.min_count
+        rows = self._usable(batch, work)
+        if work.labelled:
             self._run_labelled(rows, work)
         else:
             results.ignored_labels = len(rows.labels) - rows.labels.count(None)
-            self._run(rows._replace(labels=[]), work)
+            self._run(rows, work)
         results.refusals.sort(key=operator.itemgetter(0))
         results.classes = model.classes_
         results.probabilities = _stack(work.blocks, len(results.classes))
         return results
 
-    def _usable(self, batch: Messages, results: Results) -> _Rows:
-        read, nothing_to_read = self.served.input
-        inputs = [None if isinstance(item, Refusal) else read(item) for item in batch]
+    def _usable(self, batch: Messages, work: _Pass) -> _Rows:
         positions, messages = list(range(len(batch))), list(batch)
-        if None in inputs:
-            results.refusals += [
-                (position, item if isinstance(item, Refusal) else nothing_to_read)
-                for position, item in enumerate(batch)
-                if inputs[position] is None
-            ]
-            positions = [position for position in positions if inputs[position] is not None]
-            messages, inputs = [batch[i] for i in positions], [inputs[i] for i in positions]
-        return _Rows(positions, messages, inputs, list(map(_LABEL, messages)))
+        if work.labels_optional and not work.scoring:
+            positions = [i for i in positions if is_labelled(batch[i]) or type(batch[i]) is Refusal]
+            messages = [batch[i] for i in positions]
+        inputs = self._inputs(messages)
+        rows = _Rows(positions, messages, inputs, inputs)
+        if Refusal in map(type, inputs):
+            refused = [type(each) is Refusal for each in inputs]
+            work.results.refusals.extend(compress(zip(positions, inputs, strict=True), refused))
+            rows = rows.pick([row for row, is_refused in enumerate(refused) if not is_refused])
+        return rows._replace(labels=list(map(_LABEL, rows.messages)))
+
+    def _inputs(self, batch: Messages) -> list[Any]:
+        """What the model is given of each message, or a refusal."""
+        read, nothing_to_read = self.served.input
+        inputs = []
+        for item in batch:
+            try:
+                found = item if type(item) is Refusal else read(item)  # type: ignore[arg-type]
+            except BaseException as error:
+                if not is_caused_by_input(error):
+                    raise
+                found = _refusal(error)
+            inputs.append(nothing_to_read if found is None else found)
+        return inputs
 
     def _run_labelled(self, rows: _Rows, work: _Pass) -> None:
-        while rows.positions:
-            rows = rows.cut(self._run_until_new_class(rows, work))
-
-    def _run_until_new_class(self, rows: _Rows, work: _Pass) -> int:
-        """A new class changes what the labels after it mean. Returns how many rows are done."""
-        classes = self.served.model.classes_
-        rows = rows._replace(labels=self._labels.read(rows.labels, classes))
-        strange = set(rows.labels).difference(classes)
-        if not strange:
+        """A new class changes what the labels after it mean, so the batch is cut after each."""
+        model, labels, given = self.served.model, self._labels, rows.labels
+        labels.follow(model.classes_)
+        rows = rows._replace(labels=labels.read(given, work.labels_optional))
+        if all(map(labels.is_known, set(rows.labels) - {None})):
             self._run(rows, work)
-            return len(rows.labels)
-        waiting = []
+            return
+        waiting, changed = [], False
         for row, label in enumerate(rows.labels):
+            if changed:
+                label = rows.labels[row] = labels.meaning(given[row], work.labels_optional)
             if isinstance(label, Refusal):
                 work.results.refusals.append((rows.positions[row], label))
                 continue
             waiting.append(row)
-            if work.learning and label in strange:
+            if work.learning and label is not None and not labels.is_known(label):
                 self._run(rows.pick(waiting), work)
                 waiting = []
-                if self.served.model.classes_ != classes:
-                    return row + 1
+                changed |= labels.follow(model.classes_)
         self._run(rows.pick(waiting), work)
-        return len(rows.labels)
 
     def _run(self, rows: _Rows, work: _Pass) -> None:
-        """Gives the model as many rows at once as it can take, halving to find those it refuses."""
-        count = len(rows.positions)
-        singly = self.served.has_pipeline or (self._explain and work.scoring and work.learning)
-        if singly and count > 1:
-            for row in range(count):
-                self._run(rows.cut(row, row + 1), work)
-        elif count:
-            try:
-                self._call_model(rows, work)
-            except (TypeError, ValueError) as error:
-                if count == 1:
-                    refusal = Refusal(Reason.REFUSED_BY_MODEL, str(error)[:_MAX_DETAIL_LENGTH])
-                    work.results.refusals.append((rows.positions[0], refusal))
-                else:
-                    self._run(rows.cut(0, count // 2), work)
-                    self._run(rows.cut(count // 2), work)
+        if not rows.positions:
+            return
+        results, ids = work.results, list(map(_ID, rows.messages))
+        weights = _weights(rows.messages) if work.learning else None
+        events = Events(rows.inputs, rows.labels, weights, ids)
+        outcome, explanations = self._runner.run(events, work.scoring, work.learning)
+        errors = outcome.errors
+        results.refusals += [(rows.positions[row], _refusal(errors[row])) for row in errors]
+        kept = [row not in errors for row in range(len(ids))] if errors else None
 
-    def _call_model(self, rows: _Rows, work: _Pass) -> None:
-        served, results, count = self.served, work.results, len(rows.positions)
-        known, learned = len(served.model.classes_), served.model.n_learned
-        ids = list(map(_ID, rows.messages))
-        explanations = []
-        if self._explain and work.scoring:
-            explanations = [served.explain(x, self._explain) for x in rows.inputs]
-        if not work.learning:
-            probabilities, verdicts = served.score(rows.inputs)
-        elif work.scoring:
-            lesson = rows.inputs, rows.labels, _weights(rows.messages), ids
-            probabilities, verdicts = served.score_then_learn(*lesson)
-        else:
-            served.learn(rows.inputs, rows.labels, _weights(rows.messages), ids)
-        results.accepted += rows.positions
-        results.ids += ids
-        results.labels += rows.labels
+        def accepted(column: list[Any]) -> Iterable[Any]:
+            return compress(column, kept) if kept else column
+
+        results.accepted += accepted(rows.positions)
+        results.ids += accepted(ids)
+        if work.labelled:
+            results.labels += accepted(rows.labels)
         if work.scoring:
-            work.blocks.append(probabilities)
-            results.verdicts += verdicts
-            results.explanations += explanations
-            results.known_classes += [known] * count
-            results.learned += _learned_before(rows.messages, learned, served.model.n_learned)
+            work.blocks.append(outcome.probabilities[kept] if kept else outcome.probabilities)
+            results.verdicts += accepted(outcome.verdicts)
+            results.explanations += accepted(explanations)
+            results.known_classes += accepted(outcome.n_classes)
+            results.learned += accepted(outcome.n_learned)
+        errors.clear()  # their tracebacks lead back here, and would hold the batch in memory
 
 
-def _learned_before(messages: list[Message], first: int, last: int) -> Iterable[int]:
-    """The model's count of events at each row, from the counts before and after all of them."""
-    if last - first == len(messages):
-        return range(first, last)
-    if last == first:
-        return itertools.repeat(first, len(messages))
-    # Which rows were repeated spam reports is not known, so rows after one may count too many.
-    counts = itertools.accumulate((each.weight != 0 for each in messages[:-1]), initial=first)
-    return (min(count, last) for count in counts)
+def _refusal(error: BaseException) -> Refusal:
+    if isinstance(error, SizeLimitError):
+        remedy = "a --max-features over 1,000,000 raises that limit in proportion"
+        return Refusal(Reason.MODEL_FULL, f"{error}; {remedy}")
+    if isinstance(error, WeightLimitError):
+        return Refusal(Reason.REFUSED_BY_MODEL, f"{error}; --max-weight raises that limit")
+    if isinstance(error, EventError):
+        return Refusal(Reason.REFUSED_BY_MODEL, str(error)[:_MAX_DETAIL_LENGTH])
+    # Only the type: what other code says of its input may quote the message.
+    return Refusal(Reason.REFUSED_BY_MODEL, f"the model raised {type(error).__name__}")
 
 
 def _weights(messages: list[Message]) -> list[float] | None:

@@ -31,6 +31,16 @@ def parse_setting(model: Any, name: str, value: str | bytes) -> float | str:
     return model._live_rules()[name](name, parsed)
 
 
+def _updated(stored: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+    """A program may have loaded the model, changed its settings and saved it. Those then hold."""
+    changed = [name for name, value in found["values"].items() if value != stored["values"][name]]
+    if not changed:
+        return stored
+    parts = ("start", "initial", "values")
+    state = {part: stored[part] | {name: found[part][name] for name in changed} for part in parts}
+    return state | {"tuner": stored["tuner"] | found["tuner"]}
+
+
 class Settings:
     """A model's initial settings, what overrides them, and the tuner while any of them is "auto".
 
@@ -39,17 +49,9 @@ class Settings:
 
     def __init__(self, learner: Any, state: dict[str, Any] | None = None) -> None:
         self.learner = learner
-        tuned = isinstance(learner, streamnb.AutoTune)
-        self.model = learner.model if tuned else learner
-        if state is None:
-            tuner = {name: getattr(learner, name) for name in _GRIDS.values()} if tuned else {}
-            tuner = {name: list(grid) for name, grid in tuner.items() if len(grid) > 1}
-            live = self.model._mutable_attributes
-            fixed = {name: getattr(self.model, name) for name in NAMES if name in live}
-            initial = fixed | {name: AUTO for name, grid in _GRIDS.items() if grid in tuner}
-            if tuned:
-                tuner["half_life"] = learner.half_life
-            state = {"start": fixed, "initial": initial, "values": initial, "tuner": tuner}
+        self.model: Any = learner.model if isinstance(learner, streamnb.AutoTune) else learner
+        found = self._found_state()
+        state = _updated(state, found) if state else found
         # Where tuning starts from, and the arguments of the user's own tuner.
         self._start: dict[str, Any] = state["start"]
         self._tuner: dict[str, Any] = state["tuner"]
@@ -96,6 +98,18 @@ class Settings:
             "initial": self.initial,
             "values": self.values,
         }
+
+    def _found_state(self) -> dict[str, Any]:
+        """The state that the model and its tuner, if it has one, show by themselves."""
+        learner, live = self.learner, self.model._mutable_attributes
+        tuned = learner is not self.model
+        tuner = {name: getattr(learner, name) for name in _GRIDS.values()} if tuned else {}
+        tuner = {name: list(grid) for name, grid in tuner.items() if len(grid) > 1}
+        fixed = {name: getattr(self.model, name) for name in NAMES if name in live}
+        initial = fixed | {name: AUTO for name, grid in _GRIDS.items() if grid in tuner}
+        if tuned:
+            tuner["half_life"] = learner.half_life
+        return {"start": fixed, "initial": initial, "values": initial, "tuner": tuner}
 
     def _resolve(
         self, overrides: Mapping[str, bytes | str | None]

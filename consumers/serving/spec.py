@@ -23,11 +23,20 @@ class ModelSpec:
     callable that returns one of our models, or a river pipeline that ends in one.
     `params` are the constructor's arguments that cannot change later, such as `half_life`.
     `settings` are the initial values of those that can, such as `{"alpha": "auto"}`.
+    `max_weight` and `max_classes` limit what messages may teach, and cannot change later either.
     """
 
     model: Any = None
     params: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    max_weight: float | None = None
+    max_classes: int | None = None
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        """Those that were asked for."""
+        limits = {"max_weight": self.max_weight, "max_classes": self.max_classes}
+        return {name: value for name, value in limits.items() if value is not None}
 
     @property
     def is_factory(self) -> bool:
@@ -53,33 +62,52 @@ def build(spec: ModelSpec) -> tuple[Any, Any]:
     return PipelineSteps(named) if named else None, learner
 
 
-def identity(model: Any, steps: Any) -> dict[str, Any]:
+def subclass_name(model: Any) -> str | None:
+    """None for one of streamnb's own models."""
+    return None if type(model) is class_of(model.kind) else type(model).__name__
+
+
+def identity(model: Any, steps: Any, subclass: str | None) -> dict[str, Any]:
     """What gives a model's statistics their meaning, and so can never change."""
-    params = {k: v for k, v in model._get_params().items() if k not in model._mutable_attributes}
+    live = model._mutable_attributes
     return {
         "kind": model.kind,
-        **params,
-        "tokenizer": model.tokenizer_version,
+        **{name: value for name, value in model._params_of_kind().items() if name not in live},
         "pipeline": steps and steps.description,
+        "subclass": subclass,
     }
 
 
-def build_to_match(spec: ModelSpec, stored: dict[str, Any]) -> Any:
-    """The `PipelineSteps` for a stored model. Raises UserError if `spec` asks for another model."""
-    if stored["pipeline"] and not spec.is_factory:
-        names = " | ".join(stored["pipeline"])
-        raise UserError(f"the stored model is a pipeline ({names}): name its factory with --model")
+def build_to_match(spec: ModelSpec, stored: dict[str, Any]) -> tuple[Any, Any]:
+    """The `PipelineSteps` and a new model, without a tuner, that suit a stored identity.
+
+    Raises UserError if `spec` asks for another model.
+    """
+    if not spec.is_factory:
+        refuse_if_factory_needed(stored)
     steps, learner = build(replace(spec, model=spec.model or stored["kind"]))
-    asked = identity(getattr(learner, "model", learner), steps)
+    model = learner.model if isinstance(learner, streamnb.AutoTune) else learner
+    asked = identity(model, steps, subclass_name(model))
     if asked["kind"] != stored["kind"]:
         raise UserError(f"the stored model is {stored['kind']}, not {asked['kind']}")
     if asked["pipeline"] != stored["pipeline"]:
         names = " | ".join(stored["pipeline"] or ["none"])
         raise UserError(f"the stored model has other pipeline steps or parameters ({names})")
+    # A file that the library saved does not say what class wrote it.
+    if stored["subclass"] not in (None, asked.pop("subclass")):
+        raise UserError(f"the stored model is a {stored['subclass']}, not a {type(model).__name__}")
     for name in asked if spec.is_factory else spec.params:
         if asked[name] != stored[name]:
             raise UserError(f"the stored model has {name}={stored[name]}, not {asked[name]}")
-    return steps
+    return steps, model
+
+
+def refuse_if_factory_needed(stored: dict[str, Any]) -> None:
+    if stored["pipeline"]:
+        names = " | ".join(stored["pipeline"])
+        raise UserError(f"the stored model is a pipeline ({names}): name its factory with --model")
+    if name := stored["subclass"]:
+        raise UserError(f"the stored model is a subclass ({name}): name its factory with --model")
 
 
 def _create(kind: str, params: dict[str, Any]) -> Any:

@@ -99,7 +99,7 @@ def run_rows(
     errors: dict[int, BaseException] = {}
     with engine.lock:
         probabilities, counts = run(engine, xs, ys, ws, steps, errors)
-    return Outcome(probabilities, *counts.tolist(), errors, [])
+    return Outcome(probabilities, counts[0].tolist(), counts[1].tolist(), errors, [])
 
 
 def learn_events(engine: Engine, xs: list[Any], ys: list[Any], ws: Any, scored: bool) -> Any:

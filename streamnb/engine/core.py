@@ -197,9 +197,9 @@ class Engine:
         if c == self.classes.size:
             self.add_class(label)
         elif self.observers:
-            observer: Observer = self.observers.get(PyThread_get_thread_ident())
+            observer = self.observers.get(PyThread_get_thread_ident())
             if observer is not None:
-                observer.observe(self, c, weight)
+                cython.cast(Observer, observer).observe(self, c, weight)
         self.classes.record(c, weight)
         self.likelihood.learn(c, weight)
         if self.classes.scale > LARGEST_SCALE:
@@ -303,7 +303,8 @@ class Engine:
 
     def absorb(self, state: dict[str, Any]) -> None:
         """Adds what another engine of the same kind has learned."""
-        places, added = [], []
+        places: list[int] = []
+        added: list[Any] = []
         for label in state["classes"]["labels"]:
             c: Py_ssize_t = self.classes.find(label)
             if c == self.classes.size:

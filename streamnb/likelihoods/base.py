@@ -52,6 +52,7 @@ class Likelihood:
         self.classes: Classes = classes
         self.store: Store = store
         self.event: Event = Event()
+        self.smooth_unseen: cython.bint = False
         self.workspace: Workspace = Workspace()
 
     @cython.cfunc

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import inspect
 import math
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
@@ -15,7 +16,7 @@ from streamnb.engine.limits import Limits
 from streamnb.engine.outcome import Outcome
 from streamnb.engine.prior import Prior
 from streamnb.engine.shares import log_priors, smoothed_scores
-from streamnb.kinds import Reads
+from streamnb.kinds import Reads, class_of
 from streamnb.likelihoods.base import Likelihood
 from streamnb.models import explanation, inputs
 from streamnb.models import parameters as rules
@@ -239,6 +240,17 @@ class NaiveBayes(base.Classifier):
         self._extra = other._extra
         if self.max_features != other.max_features:
             self._engine.evict()
+
+    def _adopt(self, other: "NaiveBayes") -> None:
+        """Takes, without a copy, what a model with the same fixed parameters has learned, and its
+        settings. The other must not be used again."""
+        self._engine = other._engine
+        self.mutate({name: getattr(other, name) for name in other._mutable_attributes})
+
+    def _params_of_kind(self) -> dict[str, Any]:
+        """The arguments that build this kind of model. A subclass may take others."""
+        names = inspect.signature(class_of(self.kind).__init__.__get__(self)).parameters
+        return {name: getattr(self, name) for name in names}
 
     def __getstate__(self) -> dict[str, Any]:
         with self._engine.lock:

@@ -80,7 +80,8 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
         return self.model._engine.observed(self._grid, method, *args, **kwargs)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, **kwargs: Any) -> None:
-        self._tuning(self.model.learn_one, x, y, w, **kwargs)
+        weight = () if w == 1 else (w,)  # a subclass's `learn_one` need not take one
+        self._tuning(self.model.learn_one, x, y, *weight, **kwargs)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, **kwargs: Any) -> None:
         self._tuning(self.model.learn_many, X, y, w, **kwargs)

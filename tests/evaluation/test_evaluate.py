@@ -100,7 +100,7 @@ def test_bad_rows_are_reported_with_their_lines(cli, tmp_path):
         ("texts.csv --encoding klingon", "no text encoding named klingon"),
         ("shop.csv --model gaussian", "cannot take the words in area"),
         ("shop.csv --model spam", "--text-field"),
-        ("shop.csv --label-field amount", "100 classes"),
+        ("shop.csv --label-field amount --max-classes 100", "100 classes"),
         ("texts.csv --report texts.csv", "would be overwritten"),
         ("texts.csv --report no/folder.html", "no/folder.html: No such file"),
     ],
@@ -109,6 +109,10 @@ def test_mistakes_get_a_line_that_names_the_cause(cli, line, cause):
     outcome = cli(f"evaluate {line}")
     assert outcome.status == 1
     assert cause in outcome.err.splitlines()[-1]
+
+
+def test_a_label_of_its_own_for_most_rows_is_pointed_out(cli):
+    assert "an id or an amount" in cli("evaluate shop.csv --label-field amount").err
 
 
 def test_control_codes_in_labels_do_not_reach_the_terminal(cli, tmp_path):

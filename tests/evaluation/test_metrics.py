@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -96,3 +98,16 @@ def test_shuffling_keeps_every_row_and_mixes_them_all(monkeypatch, bucket_bytes)
     assert sorted(order(1)) == list(range(5000))
     assert abs(np.corrcoef(order(1), range(5000))[0, 1]) < 0.05
     assert order(1) == order(1) != order(2)
+
+
+def test_an_update_with_many_classes_takes_little_memory():
+    metrics, classes, rng = Metrics(), list(range(1000)), np.random.default_rng(0)
+    probabilities = rng.dirichlet(np.ones(1000), 4000)
+    metrics.update(classes, probabilities[:1000], classes)
+    tracemalloc.start()
+    metrics.update(probabilities.argmax(axis=1).tolist(), probabilities, classes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * probabilities.nbytes
+    assert metrics.scored == metrics.confusion.sum() == 5000
+    assert metrics.accuracy == pytest.approx(0.8, abs=0.01)

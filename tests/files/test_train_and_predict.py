@@ -175,3 +175,26 @@ def test_a_transform_takes_its_power(cli, tmp_path):
     (tmp_path / "sizes.csv").write_text("size,label\n" + "1.5,a\n4.0,b\n" * 5)
     assert cli("train sizes.csv --model gaussian --transform box-cox --lmbda 0.5 -o m").status == 0
     assert streamnb.load("m").normality()[1].mean == pytest.approx(2)
+
+
+@pytest.mark.parametrize("model", ["multinomial", "mixed"])
+def test_train_saves_nothing_if_rows_are_past_the_class_limit(cli, tmp_path, model):
+    write_texts(tmp_path / "many.csv", [("hi there", "abc"[i // 20]) for i in range(41)])
+    outcome = cli(f"train many.csv -o many.snb --model {model} --max-classes 2")
+    assert (outcome.status, list(tmp_path.glob("*many.snb*"))) == (1, [])
+    assert "line 42: the model has 2 classes already; --max-classes" in outcome.err
+    assert cli(f"train many.csv -o many.snb --model {model} --max-classes 3").status == 0
+
+
+def test_train_saves_nothing_if_rows_are_past_the_size_limit(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamnb.consumers.serving.limits.MAX_MODEL_BYTES", 500)
+    outcome = cli("train texts.csv -o full.snb")
+    assert (outcome.status, list(tmp_path.glob("*full.snb*"))) == (1, [])
+    assert "--max-features" in outcome.err.splitlines()[-1]
+
+
+def test_max_weight_decides_which_rows_train_learns(cli, tmp_path):
+    rows = [{"text": "hi", "label": "a", "weight": weight} for weight in (1, 1, 5000)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert cli("train rows.jsonl -o model.snb --json").json["events"] == 2
+    assert cli("train rows.jsonl -o model.snb --json --max-weight 5000").json["events"] == 3

@@ -1,11 +1,14 @@
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.formats.json import MAX_DEPTH, JsonFormat
+from streamnb.consumers.records.formats import json_limits
+from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, MAX_VALUES
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.schema import Schema
 from streamnb.consumers.serving.inputs import email_bytes
@@ -39,6 +42,33 @@ def test_an_unusable_payload_is_refused_in_its_place_and_never_quoted(payload, r
     before, refusal, after = JsonFormat(max_bytes=1_000_000).decode([good, payload, good])
     assert (before.text, refusal.reason, after.text) == ("hi", reason, "hi")
     assert "secret" not in refusal.detail
+
+
+@pytest.mark.parametrize(
+    ("item", "reason"),
+    [(b"[],", "too_large"), (b'"",', "too_large"), (b"[", "too_deep"), (b'"[[', "too_deep")],
+)
+def test_a_huge_structure_is_refused_in_little_memory(item, reason):
+    payload = b'{"features": {"a": [' + item * (MAX_VALUES * 5) + b"0]}}"
+    tracemalloc.start()
+    (refusal,) = JsonFormat().decode([payload])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (refusal.reason, peak < 10_000_000) == (reason, True)
+
+
+def test_commas_in_text_are_not_values():
+    (message,) = JsonFormat().decode([b'{"text": "%b"}' % (b"," * 2 * MAX_VALUES)])
+    assert len(message.text) == 2 * MAX_VALUES
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 3, 7])
+def test_strings_and_escapes_are_followed_from_one_chunk_to_the_next(monkeypatch, chunk):
+    monkeypatch.setattr(json_limits, "_CHUNK", chunk)
+    strings = json.dumps(["\\", '"[', '\\"[', "\\\\", "[", '\\\\"[['] * 3)[1:-1].encode()
+    for depth in (MAX_DEPTH, MAX_DEPTH + 1):
+        refusal = json_limits.refuse_structure(b"[" * 200 + strings + b"," + b"[" * (depth - 200))
+        assert (refusal is None) == (depth == MAX_DEPTH)
 
 
 def test_brackets_in_text_and_wide_json_are_not_depth():

@@ -20,6 +20,7 @@ from streamnb.consumers.records.message import Message
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 from streamnb.consumers.serving.spec import ModelSpec
+from tests.library.test_rows import PanicException
 from tests.serving.helpers import processor, reasons, records, restarted, stored
 
 
@@ -139,6 +140,63 @@ def test_a_refused_message_leaves_no_trace_in_the_steps(bad, position, method):
     expected = clean.predict(messages).probabilities
     assert troubled.predict(messages).probabilities == pytest.approx(expected, abs=1e-12)
     assert troubled.served.model.n_learned == len(messages)
+
+
+class Touchy(Novelty):
+    """Fails on some values, but only after it has learned them."""
+
+    def learn_one(self, x):
+        super().learn_one(x)
+        if x["a"] == 50:
+            raise PanicException("secret")
+
+
+@pytest.mark.parametrize("positions", [[0], [5, 5, 5], [21, 40]])
+def test_a_step_that_fails_while_learning_is_rolled_back(positions):
+    messages = list(stream())
+    clean, troubled = (processor(lambda: Touchy() | GaussianNB()) for _ in range(2))
+    clean.learn(messages)
+    for position in positions:
+        messages.insert(position, Message(features={**messages[0].features, "a": 50}, label=1))
+    details = [refusal.detail for _, refusal in troubled.learn(messages).refusals]
+    assert details == ["a step of the pipeline raised PanicException"] * len(positions)
+    assert stored(troubled.served) == stored(clean.served)
+
+
+def test_a_bad_weight_or_a_full_model_is_noticed_before_the_steps_learn():
+    taught = []
+
+    class Watched(fx.TFIDF):
+        def learn_one(self, x):
+            taught.append(x)
+            super().learn_one(x)
+
+    serving = processor(lambda: Watched() | MultinomialNB())
+    serving.learn([Message("win cash", "spam")])
+    serving.served.model._set_limits(1000, 1)
+    batch = [Message("win", "spam", weight=weight) for weight in (-1, 1e30)]
+    batch += [Message("novel", "spam"), Message("win", "ham"), Message("cash", "spam")]
+    assert (serving.learn(batch).accepted, taught) == ([4], ["win cash", "cash"])
+
+
+def test_explaining_does_not_run_the_steps_again():
+    class Counting(Novelty):
+        calls = 0
+
+        def transform_one(self, x):
+            self.calls += 1
+            return {"calls": self.calls}
+
+    plain, explaining = (processor(lambda: Counting() | GaussianNB(), explain=n) for n in (0, 2))
+    for serving in (plain, explaining):
+        serving.predict_then_learn(list(stream()))
+    assert stored(plain.served) == stored(explaining.served)
+
+
+def test_the_messages_held_for_a_rollback_are_bounded_in_size():
+    serving = processor(lambda: Tokenizer() | MultinomialNB())
+    serving.learn([Message("short", "a")] * 63 + [Message("long " * 200_000, "a")] * 20)
+    assert len(serving.served.steps._journal) < 9
 
 
 def test_a_step_whose_state_cannot_be_kept_is_refused_at_the_start():

@@ -1,15 +1,15 @@
 import math
+import pickle
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, log_loss
 
-from streamnb import MultinomialNB, SpamFilter
+from streamnb import MultinomialNB, SpamFilter, Tokenizer
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.message import Message, Reason, Refusal
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.records.predictions import Source
-from streamnb.consumers.serving.labels import MAX_CLASSES
 from streamnb.consumers.serving.metrics import WINDOW
 from tests.corpora import corpus_rows
 from tests.serving.helpers import processor, reasons, records
@@ -62,9 +62,20 @@ messages = st.one_of(
 )
 
 
-@given(st.lists(messages, max_size=25), st.sampled_from(["multinomial", "spam", "mixed"]))
-def test_batches_single_messages_and_the_follower_all_agree(batch, kind):
-    whole, single, follower = processor(kind), processor(kind), processor(kind)
+class Overriding(SpamFilter):
+    def learn_one(self, x, y, w=1.0):
+        super().learn_one(x, y, w)
+
+
+models = st.sampled_from(
+    ["multinomial", "spam", "mixed", Overriding, lambda: Tokenizer() | MultinomialNB()]
+)
+
+
+@given(st.lists(messages, max_size=25), models, st.sampled_from([0, 2]))
+def test_batches_single_messages_and_the_follower_all_agree(batch, kind, explain):
+    whole, single = processor(kind, explain=explain), processor(kind, explain=explain)
+    follower = processor(kind)
     results = whole.predict_then_learn(batch)
     each = [single.predict_then_learn([message]) for message in batch]
     assert records(results) == [record for one in each for record in records(one)]
@@ -73,8 +84,35 @@ def test_batches_single_messages_and_the_follower_all_agree(batch, kind):
     ]
     assert sorted(results.accepted + [i for i, _ in results.refusals]) == list(range(len(batch)))
     assert follower.learn(batch).refusals == results.refusals
-    assert records(follower.predict(batch)) == records(whole.predict(batch))
+    assert pickle.dumps(follower.served.model) == pickle.dumps(whole.served.model)
     assert whole.served.metrics.state() == single.served.metrics.state()
+
+
+@given(st.lists(messages, max_size=25), models)
+def test_with_optional_labels_a_message_without_one_is_only_predicted(batch, kind):
+    whole, single, follower = processor(kind), processor(kind), processor(kind)
+    results = whole.predict_then_learn(batch, labels_optional=True)
+    each = [(single.predict_then_learn if is_labelled(m) else single.predict)([m]) for m in batch]
+    assert records(results) == [record for one in each for record in records(one)]
+    assert results.refusals == [(i, r) for i, one in enumerate(each) for _, r in one.refusals]
+    assert whole.served.metrics.state() == single.served.metrics.state()
+    learned = follower.learn(batch, labels_optional=True)
+    assert learned.accepted == [i for i in results.accepted if is_labelled(batch[i])]
+    assert pickle.dumps(follower.served.model) == pickle.dumps(whole.served.model)
+
+
+def test_a_shared_topic_takes_one_pass_and_only_its_labels_are_replayed(monkeypatch):
+    serving, batch = processor(), [TAUGHT[0], Message("a"), TAUGHT[1], Message("a", "")] * 20
+    serving.learn(TAUGHT)
+    passes, run_rows = [], MultinomialNB._run_rows
+    monkeypatch.setattr(
+        MultinomialNB, "_run_rows", lambda *a, **k: passes.append(1) or run_rows(*a, **k)
+    )
+    serving.predict_then_learn(batch, labels_optional=True)
+    assert (len(passes), serving.served.metrics.scored) == (1, 40)
+    results = serving.predict(batch, replayed=True, labels_optional=True)
+    assert [record.get("replayed") for record in records(results)] == [True, None] * 40
+    assert results.n_replayed == 40
 
 
 @pytest.mark.parametrize("first", [1, "1", 1.0])
@@ -115,9 +153,10 @@ def test_the_spam_filter_takes_labels_as_people_write_them():
 
 def test_labels_past_the_limit_are_refused_and_a_refused_message_takes_no_place():
     batch = [Message("a", "refused", weight=-1)]
-    batch += [Message("a", label) for label in [*range(MAX_CLASSES + 1), 0]]
+    batch += [Message("a", label) for label in [*range(1001), 0]]
     results = processor().predict_then_learn(batch)
-    assert reasons(results) == [(0, "refused_by_model"), (MAX_CLASSES + 1, "too_many_labels")]
+    assert reasons(results) == [(0, "refused_by_model"), (1001, "too_many_labels")]
+    assert results.known_classes == [*range(1001)]
 
 
 def test_classes_fixes_the_labels_whatever_their_type():
@@ -154,10 +193,10 @@ def test_predicting_teaches_nothing_and_replayed_labels_are_flagged():
 
 def test_a_repeated_spam_report_counts_once():
     serving = processor("spam")
-    batch = [Message("a", "ham"), *[Message("win", "spam", id=1)] * 3]
-    assert serving.predict_then_learn(batch).learned == [0, 1, 2, 2]
-    assert serving.learn(batch[1:]).refusals == []
-    assert serving.served.model.n_learned == 2
+    batch = [Message("a", "ham"), *[Message("win", "spam", id=1)] * 3, *TAUGHT]
+    assert serving.predict_then_learn(batch).learned == [0, 1, 2, 2, 2, 3]
+    assert serving.learn(batch[1:4]).refusals == []
+    assert serving.served.model.n_learned == 4
 
 
 def test_running_metrics_equal_scikit_learn_over_the_window():

@@ -114,6 +114,30 @@ def test_what_was_not_asked_for_comes_from_the_stored_model(kind):
     assert restarted(served).identity == restarted(served, kind).identity == served.identity
 
 
+@pytest.mark.parametrize("alpha", ["0.5", "auto"])
+def test_a_file_edited_in_python_keeps_its_marks_and_takes_the_new_settings(tmp_path, alpha):
+    serving, path = processor(settings={"alpha": alpha, "min_count": "2"}), tmp_path / "model"
+    serving.learn(MESSAGES)
+    with path.open("wb") as file:
+        serving.served.write(file, {"marks": {"0": 3500}})
+    model = streamnb.load(path)
+    model.unlearn_one(MESSAGES[0].text, MESSAGES[0].label)
+    model.alpha, model.prior = 7, "uniform"
+    streamnb.save(model, path)
+    served = ServedModel.load(path, ModelSpec())
+    assert (served.extra, served.model.n_learned) == ({"marks": {"0": 3500}}, len(MESSAGES) - 1)
+    served.settings.apply({})
+    expected = {"alpha": 7, "min_count": 2, "prior": "uniform"}
+    assert served.settings.current == served.settings.values == expected
+
+
+def test_a_tuner_added_in_python_goes_on_tuning(tmp_path):
+    with (tmp_path / "model").open("wb") as file:
+        processor().served.write(file)
+    streamnb.save(streamnb.AutoTune(streamnb.load(tmp_path / "model")), tmp_path / "model")
+    assert ServedModel.load(tmp_path / "model").settings.values["alpha"] == "auto"
+
+
 def test_model_files_pass_between_the_library_and_the_worker(tmp_path):
     model = MultinomialNB(alpha=0.5)
     model.learn_one("win cash", "spam")

@@ -5,20 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, refuse_structure
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import FieldPath, Schema
+from streamnb.errors import is_caused_by_input
 
 # Larger than the e-mail that the big providers accept, attachments included.
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
-# The parser's own limit depends on how deep the caller's stack is, and every worker must refuse
-# the same messages.
-MAX_DEPTH = 256
 # An id is copied into the prediction, which has to fit in a record.
 MAX_ID_LENGTH = 1024
-# A payload this short can break neither limit.
+# A payload this short can break no limit.
 _SHORT = 2 * MAX_DEPTH
 
 # The parts of a message, in the order of its attributes, with their types in JSON.
@@ -58,7 +56,7 @@ class JsonFormat:
         parse, short, decode_one = self._parse, self._short, self._decode_one
         try:
             return [parse(p) if p and len(p) <= short else decode_one(p) for p in payloads]
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except Exception:
             return [decode_one(payload) for payload in payloads]
 
     def _decode_one(self, payload: bytes | None) -> Message | Refusal:
@@ -67,8 +65,8 @@ class JsonFormat:
         if len(payload) > self._max_bytes:
             detail = f"the message has {len(payload):,} bytes; the limit is {self._max_bytes:,}"
             return Refusal(Reason.TOO_LARGE, detail)
-        if len(payload) > _SHORT and _is_too_deep(payload):
-            return Refusal(Reason.TOO_DEEP, f"the JSON is nested more than {MAX_DEPTH} levels deep")
+        if len(payload) > _SHORT and (refusal := refuse_structure(payload)):
+            return refusal
         try:
             message = self._parse(payload)
         except msgspec.ValidationError as error:
@@ -77,18 +75,13 @@ class JsonFormat:
             return Refusal(Reason.NOT_JSON, str(error))
         except UnicodeDecodeError:
             return Refusal(Reason.NOT_JSON, "the message is not UTF-8")
+        except Exception as error:
+            if not is_caused_by_input(error):
+                raise
+            return Refusal(Reason.NOT_JSON, f"the parser raised {type(error).__name__}")
         if isinstance(message.id, str) and len(message.id) > MAX_ID_LENGTH:
             return Refusal(Reason.TOO_LARGE, f"the id is over {MAX_ID_LENGTH:,} characters long")
         return message
-
-
-def _is_too_deep(payload: bytes) -> bool:
-    if payload.count(b"[") + payload.count(b"{") <= MAX_DEPTH:
-        return False
-    unescaped = payload.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = np.frombuffer(b"".join(unescaped.split(b'"')[::2]), np.uint8)
-    steps = np.isin(structure, list(b"[{")).astype(np.int8) - np.isin(structure, list(b"]}"))
-    return bool(steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH)
 
 
 def _parser(paths: dict[str, FieldPath]) -> Callable[[bytes], Message]:

@@ -9,9 +9,11 @@ from river import base, compose
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.serving.pipeline.state import UnsupportedState, dump_state, load_state
+from streamnb.errors import EventValueError, is_caused_by_input
 
 # A rollback replays up to this many events; saving a rollback point copies all the state.
 _MOST_REPLAYED = 2048
+_MOST_CHARACTERS = 1 << 23  # in those events together, which are held until then
 
 
 class _Collector(base.Classifier):
@@ -49,6 +51,10 @@ class PipelineSteps:
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
+        self._load(state)
+        self._save_rollback_point()
+
+    def _load(self, state: dict[str, Any]) -> None:
         try:
             for name, step in self._steps.items():
                 if load_state(state[name], step) is not step:
@@ -57,7 +63,6 @@ class PipelineSteps:
             raise UserError(
                 f"the stored state does not fit the pipeline's step {name}: {error!r}"
             ) from error
-        self._save_rollback_point()
 
     def transform(self, x: Any) -> Any:
         with _refusing():
@@ -71,15 +76,16 @@ class PipelineSteps:
             with _refusing():
                 collected = self._teach(x, y, w)
             yield collected
-        except Exception:
-            journal = self._journal
-            self.restore(self._rollback_point)
-            for event in journal:
+        except BaseException:
+            self._load(self._rollback_point)
+            for event in self._journal:
                 self._teach(*event)
-            self._save_rollback_point()
+            if self._journal:  # so that the next rollback replays none of them
+                self._save_rollback_point()
             raise
         self._journal.append((x, y, w))
-        if len(self._journal) >= self._journal_limit:
+        self._journal_size += len(repr(x))
+        if len(self._journal) >= self._journal_limit or self._journal_size > _MOST_CHARACTERS:
             self._journal_limit = min(2 * self._journal_limit, _MOST_REPLAYED)
             self._save_rollback_point()
 
@@ -92,6 +98,7 @@ class PipelineSteps:
     def _save_rollback_point(self) -> None:
         self._rollback_point = self.state()
         self._journal: list[tuple[Any, Any, float | None]] = []
+        self._journal_size = 0
 
 
 @contextlib.contextmanager
@@ -109,9 +116,11 @@ def _keeping(name: str) -> Iterator[None]:
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
+        if not is_caused_by_input(error):
+            raise
         # Only the type: what a step says of its input may quote the message.
-        raise ValueError(f"a step of the pipeline raised {type(error).__name__}") from error
+        raise EventValueError(f"a step of the pipeline raised {type(error).__name__}") from error
 
 
 def _describe(value: Any) -> Any:

@@ -1,0 +1,134 @@
+"""Runs events through a served model, each of which stands or falls by itself."""
+
+import dataclasses
+import inspect
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.spec import refuse_if_factory_needed
+from streamnb.engine.outcome import Outcome
+from streamnb.errors import EventValueError, is_caused_by_input
+from streamnb.kinds import class_of
+
+_OVERRIDABLE = ("learn_one", "predict_proba_one", "verdict_one")
+
+
+class Events(NamedTuple):
+    """As columns. An event whose label is None is only scored."""
+
+    inputs: list[Any]
+    labels: list[Any]
+    weights: list[float] | None
+    ids: list[Any]
+
+
+class Runner:
+    """A whole batch goes through the model in one call, unless Python code has to see each event:
+    a pipeline's steps, a subclass's methods, or an explanation from before it is learned."""
+
+    def __init__(self, served: ServedModel, n_reasons: int) -> None:
+        self._served, self._model, self._steps = served, served.model, served.steps
+        self._n_reasons = n_reasons
+        own, usual = type(self._model), class_of(self._model.kind)
+        self._overridden = any(
+            getattr(own, name, None) is not getattr(usual, name, None) for name in _OVERRIDABLE
+        )
+        takes = inspect.signature(own.learn_one).parameters.values()
+        self._takes_id = self._model.gives_verdicts and any(
+            each.name == "id" or each.kind is each.VAR_KEYWORD for each in takes
+        )
+
+    def run(self, events: Events, scoring: bool, learning: bool) -> tuple[Outcome, list[Any]]:
+        """What came of the events, and their explanations if any are asked for."""
+        if self._served.lacks_factory:
+            refuse_if_factory_needed(self._served.identity)
+        explaining = scoring and self._n_reasons > 0
+        if not learning:
+            events = events._replace(labels=[None] * len(events.inputs))
+        if self._steps or self._overridden or (explaining and learning):
+            return self._run_singly(events, explaining)
+        outcome = self._served.settings.learner._run_rows(*events, scoring=scoring)
+        return outcome, list(map(self._explain, events.inputs)) if explaining else []
+
+    def _run_singly(self, events: Events, explaining: bool) -> tuple[Outcome, list[Any]]:
+        """Always scores, as that may refuse an event, and all ways of learning must agree."""
+        outcome, explanations, scores = Outcome(np.empty(0), [], [], {}, []), [], []
+        weights = events.weights or [1.0] * len(events.inputs)
+        rows = zip(events.inputs, events.labels, weights, events.ids, strict=True)
+        for row, (x, y, w, id) in enumerate(rows):
+            outcome.n_learned.append(self._model.n_learned)
+            outcome.n_classes.append(len(self._model.classes_))
+            try:
+                event = self._steps.transform(x) if self._steps else x
+                explanation = self._explain(event) if explaining else None
+                probabilities, verdict = self._score_then_learn(x, event, y, w, id)
+            except BaseException as error:
+                if isinstance(error, UserError) or not is_caused_by_input(error):
+                    raise
+                outcome.errors[row] = error
+                probabilities, verdict, explanation = (), ["unsure"], None
+            scores.append(probabilities)
+            outcome.verdicts.extend(verdict if self._model.gives_verdicts else ())
+            explanations.append(explanation)
+        table = np.zeros((len(scores), len(self._model.classes_)))
+        for target, probabilities in zip(table, scores, strict=True):
+            target[: len(probabilities)] = probabilities
+        return outcome._replace(probabilities=table), explanations if explaining else []
+
+    def _score_then_learn(
+        self, x: Any, event: Any, y: Any, w: float, id: Any
+    ) -> tuple[Sequence[float], list[str]]:
+        """`event` is what the steps make of `x` before they have learned it."""
+        if self._overridden:
+            scores = self._own_scores(event)
+            # Only the subclass knows what to make of the event, so an empty one stands in.
+            self._run_one({}, y, w, None, learning=False)
+        else:
+            # Taking an event back from the steps is costly, so it is checked before they see it.
+            scores = self._run_one(event, y, w, id, learning=not self._steps)
+        if y is not None and self._steps:
+            with self._steps.learning(x, y, None if w == 1 else w) as learned:
+                for each in learned[:1]:
+                    self._learn(each, y, w, id)
+        elif y is not None and self._overridden:
+            self._learn(x, y, w, id)
+        return scores
+
+    def _run_one(
+        self, event: Any, y: Any, w: float, id: Any, learning: bool
+    ) -> tuple[Sequence[float], list[str]]:
+        learner = self._served.settings.learner
+        outcome = learner._run_rows([event], [y], [w], [id], learning=learning)
+        if outcome.errors:
+            raise outcome.errors.pop(0)
+        return outcome.probabilities[0], outcome.verdicts
+
+    def _own_scores(self, event: Any) -> tuple[Sequence[float], list[str]]:
+        found = self._model.predict_proba_one(event)
+        probabilities = [float(found.get(label, 0)) for label in self._model.classes_]
+        if not all(map(np.isfinite, probabilities)):
+            raise EventValueError("the model gave a probability that is not a number")
+        return probabilities, [self._model.verdict_one(event)] if self._model.gives_verdicts else []
+
+    def _learn(self, event: Any, y: Any, w: float, id: Any) -> None:
+        # A subclass's `learn_one` need take no more than the event and its label.
+        more = {"id": id} if self._takes_id and id is not None else {}
+        self._served.settings.learner.learn_one(event, y, *(() if w == 1 else (w,)), **more)
+
+    def _explain(self, event: Any) -> Any:
+        """The model's `Explanation`, cut to its strongest features. One that fails is None and no
+        refusal, or a worker that explains would learn other labels than one that does not."""
+        try:
+            found = self._model.explain_one(event)
+            return found and dataclasses.replace(
+                found, features=dict(itertools.islice(found.features.items(), self._n_reasons))
+            )
+        except BaseException as error:
+            if not is_caused_by_input(error):
+                raise
+            return None
