@@ -147,9 +147,10 @@ class Processor:
         if not rows.positions:
             return
         results, ids = work.results, list(map(_ID, rows.messages))
-        weights = _weights(rows.messages) if work.learning else None
-        events = Events(rows.inputs, rows.labels, weights, ids)
-        outcome, explanations = self._runner.run(events, work.scoring, work.learning)
+        events = Events(rows.inputs)
+        if work.learning:
+            events = Events(rows.inputs, rows.labels, _weights(rows.messages), ids)
+        outcome, explanations = self._runner.run(events, work.scoring)
         errors = outcome.errors
         results.refusals += [(rows.positions[row], _refusal(errors[row])) for row in errors]
         kept = [row not in errors for row in range(len(ids))] if errors else None

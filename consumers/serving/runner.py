@@ -2,8 +2,8 @@
 
 import dataclasses
 import inspect
-import itertools
 from collections.abc import Sequence
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +19,12 @@ _OVERRIDABLE = ("learn_one", "predict_proba_one", "verdict_one")
 
 
 class Events(NamedTuple):
-    """As columns. An event whose label is None is only scored."""
+    """As columns. An event without a label is only scored."""
 
     inputs: list[Any]
-    labels: list[Any]
-    weights: list[float] | None
-    ids: list[Any]
+    labels: list[Any] | None = None
+    weights: list[float] | None = None
+    ids: list[Any] | None = None
 
 
 class Runner:
@@ -33,7 +33,7 @@ class Runner:
 
     def __init__(self, served: ServedModel, n_reasons: int) -> None:
         self._served, self._model, self._steps = served, served.model, served.steps
-        self._n_reasons = n_reasons
+        self._n_reasons, self._lacks_factory = n_reasons, served.lacks_factory
         own, usual = type(self._model), class_of(self._model.kind)
         self._overridden = any(
             getattr(own, name, None) is not getattr(usual, name, None) for name in _OVERRIDABLE
@@ -43,14 +43,12 @@ class Runner:
             each.name == "id" or each.kind is each.VAR_KEYWORD for each in takes
         )
 
-    def run(self, events: Events, scoring: bool, learning: bool) -> tuple[Outcome, list[Any]]:
+    def run(self, events: Events, scoring: bool) -> tuple[Outcome, list[Any]]:
         """What came of the events, and their explanations if any are asked for."""
-        if self._served.lacks_factory:
+        if self._lacks_factory:
             refuse_if_factory_needed(self._served.identity)
         explaining = scoring and self._n_reasons > 0
-        if not learning:
-            events = events._replace(labels=[None] * len(events.inputs))
-        if self._steps or self._overridden or (explaining and learning):
+        if self._steps or self._overridden or (explaining and events.labels):
             return self._run_singly(events, explaining)
         outcome = self._served.settings.learner._run_rows(*events, scoring=scoring)
         return outcome, list(map(self._explain, events.inputs)) if explaining else []
@@ -58,8 +56,8 @@ class Runner:
     def _run_singly(self, events: Events, explaining: bool) -> tuple[Outcome, list[Any]]:
         """Always scores, as that may refuse an event, and all ways of learning must agree."""
         outcome, explanations, scores = Outcome(np.empty(0), [], [], {}, []), [], []
-        weights = events.weights or [1.0] * len(events.inputs)
-        rows = zip(events.inputs, events.labels, weights, events.ids, strict=True)
+        labels, ids = events.labels or repeat(None), events.ids or repeat(None)
+        rows = zip(events.inputs, labels, events.weights or repeat(1.0), ids, strict=False)
         for row, (x, y, w, id) in enumerate(rows):
             outcome.n_learned.append(self._model.n_learned)
             outcome.n_classes.append(len(self._model.classes_))
@@ -126,7 +124,7 @@ class Runner:
         try:
             found = self._model.explain_one(event)
             return found and dataclasses.replace(
-                found, features=dict(itertools.islice(found.features.items(), self._n_reasons))
+                found, features=dict(islice(found.features.items(), self._n_reasons))
             )
         except BaseException as error:
             if not is_caused_by_input(error):

@@ -98,7 +98,7 @@ class Engine:
             if alpha is not None:
                 self.smoothing.alpha = alpha
 
-    def observed(self, observer: Observer, method: Any, *args: Any, **kwargs: Any) -> Any:
+    def observed(self, observer: Observer, method: Any, args: tuple, kwargs: dict) -> Any:
         """Calls a method, with an observer of what this thread learns meanwhile."""
         thread = PyThread_get_thread_ident()
         if thread in self.observers:

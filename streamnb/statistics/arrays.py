@@ -10,6 +10,7 @@ from cython.cimports.streamnb.statistics.arrays import MADV_DONTNEED, madvise
 
 PAGE = cython.declare(cython.size_t, mmap.PAGESIZE)
 CHUNK = cython.declare(cython.Py_ssize_t, 1 << 22)  # bytes; less is not worth giving back
+LARGE = 1 << 26  # bytes; a larger array keeps less room to grow
 
 
 @cython.cfunc
@@ -87,7 +88,8 @@ def with_room(array: Any, rows: cython.Py_ssize_t, used: cython.Py_ssize_t) -> A
     """The array itself if it has that many rows, else a longer one: see `enlarged`."""
     if rows <= len(array):
         return array
-    return enlarged(array, (max(rows, 2 * len(array)), *array.shape[1:]), used)
+    spare: cython.Py_ssize_t = len(array) // (4 if array.nbytes > LARGE else 1)
+    return enlarged(array, (max(rows, len(array) + spare), *array.shape[1:]), used)
 
 
 def frozen_copy(array: Any) -> Any:

@@ -11,7 +11,7 @@ from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.store import Store, less, threshold_for
 
-from streamnb.statistics.arrays import enlarged, frozen_copy
+from streamnb.statistics.arrays import enlarged, frozen_copy, with_room
 
 # Looked up, because the compiler would turn a comparison into a branch that cannot be predicted.
 OCCURRED = cython.declare(cython.double[2], [0, 1])
@@ -47,9 +47,10 @@ class Totals:
         self.resize(counts.n_groups, 1 + counts.n_classes, counts.stride)
 
     def resize(self, height: Py_ssize_t, width: Py_ssize_t, stride: Py_ssize_t) -> None:
-        if height > len(self.sum_array) or stride > self.stride:
-            self.sum_array = enlarged(self.sum_array, (2 * height, stride), self.height)
-            self.sums, self.stride = doubles(self.sum_array), stride
+        if stride > self.stride:
+            self.sum_array = enlarged(self.sum_array, (height, stride), self.height)
+        self.sum_array = with_room(self.sum_array, height, self.height)
+        self.sums, self.stride = doubles(self.sum_array), max(stride, self.stride)
         self.height, self.width = height, width
 
     def rescale(self, factor: float) -> None:

@@ -196,14 +196,15 @@ def first_item_end(key: p_const_uchar, length: Py_ssize_t) -> Py_ssize_t:
 @cython.exceptval(-1, check=False)
 def check_key(key: p_const_uchar, length: Py_ssize_t) -> cython.int:
     """Raises ValueError unless `decode_key` can read a key from a file."""
-    plain: cython.bint = True
+    plain: cython.bint = True  # ASCII text, or a flat tuple of such
     depth: Py_ssize_t = 0
     i: Py_ssize_t
     for i in range(length):
         if key[i] < 0x80:
             continue
         depth += (key[i] == OPEN) - (key[i] == CLOSE)
-        plain &= key[0] == OPEN and (key[i] == COMMA or i == 0 or (i == length - 1 and not depth))
+        closes: cython.bint = 0 < i == length - 1 and key[i - 1] == COMMA and key[i] == CLOSE
+        plain &= key[0] == OPEN and (i == 0 or key[i] == COMMA or closes)
         if not 0 <= depth <= DEEPEST_TUPLE:
             raise ValueError("a feature's name is malformed")
     try:

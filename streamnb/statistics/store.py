@@ -13,10 +13,9 @@ from cython.cimports.streamnb.statistics.keys import check_key
 from cython.cimports.streamnb.statistics.store import ROW_BYTES
 from cython.cimports.streamnb.statistics.table import FeatureTable
 
-from streamnb.statistics.arrays import enlarged, with_room
+from streamnb.statistics.arrays import LARGE, enlarged, with_room
 
 ROUNDING = cython.declare(cython.double, 1e-9)  # relative error that sums of weights may gather
-LARGE = cython.declare(Py_ssize_t, 1 << 23)  # numbers; a larger store keeps less room for classes
 
 
 @cython.cfunc
@@ -177,9 +176,7 @@ class Store:
     def make_room(self, n_classes: Py_ssize_t) -> None:
         """The part of taking in a new class that can run out of memory."""
         if 1 + n_classes * self.depth > self.stride:
-            spare: Py_ssize_t = self.n_classes // (
-                8 if self.table.size * self.stride > LARGE else 4
-            )
+            spare: Py_ssize_t = self.n_classes // (8 if self.cell_array.nbytes > LARGE else 4)
             shape = self.capacity, 1 + (n_classes + spare) * self.depth
             self.hold(enlarged(self.cell_array, shape, self.table.size))
 
@@ -236,16 +233,19 @@ class Store:
 
     def state(self) -> dict[str, Any]:
         """The live rows. They are held in `bytes`, which a model file takes without a copy."""
-        lengths, keys = self.table.dump(self.rows[:, 0] > 0)
+        lengths, keys = self.table.dump(self.rows[:, 0] > 0 if self.n_dead else None)
         width: Py_ssize_t = 1 + self.n_classes * self.depth
         row_bytes: Py_ssize_t = width * cython.sizeof(cython.double)
         content: bytes = PyBytes_FromStringAndSize(cython.NULL, len(lengths) * row_bytes)
         out: p_char = content
         i: Py_ssize_t
-        for i in range(self.table.size):
-            if self.cells[i * self.stride] > 0:
-                memcpy(out, self.cells + i * self.stride, row_bytes)
-                out += row_bytes
+        if width == self.stride and not self.n_dead:
+            memcpy(out, self.cells, len(content))
+        else:
+            for i in range(self.table.size):
+                if not self.n_dead or self.cells[i * self.stride] > 0:
+                    memcpy(out, self.cells + i * self.stride, row_bytes)
+                    out += row_bytes
         rows = np.frombuffer(content).reshape(len(lengths), width)
         return {"key_lengths": lengths, "keys": keys, "rows": rows}
 

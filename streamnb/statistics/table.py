@@ -13,7 +13,7 @@ from cython.cimports.streamnb.statistics.event import PADDING, Event, Feature, d
 from cython.cimports.streamnb.statistics.keys import decode_key
 from cython.cimports.streamnb.statistics.table import Entry, Slot, prefetch
 
-from streamnb.statistics.arrays import with_room
+from streamnb.statistics.arrays import frozen_copy, with_room
 
 CACHED_ROWS = cython.declare(Py_ssize_t, 1 << 14)  # a table this small stays in the CPU's cache
 
@@ -176,10 +176,14 @@ class FeatureTable:
         start: Py_ssize_t = self.entries[row].start
         return decode_key(self.text + start, self.entries[row + 1].start - start)
 
-    def dump(self, wanted: Any) -> tuple[Any, Any]:
-        """Copies of the keys that a mask picks: their lengths and their bytes."""
+    def dump(self, wanted: Any = None) -> tuple[Any, Any]:
+        """Copies of the keys (or of those that a mask picks): their lengths and their bytes."""
         starts = self.entry_array.view(np.intp)[: self.size + 1, 1]
-        lengths = np.diff(starts)[wanted].astype(np.uint32)
+        lengths = np.empty(self.size, np.uint32)
+        np.subtract(starts[1:], starts[: self.size], out=lengths, casting="unsafe")
+        if wanted is None:
+            return lengths, frozen_copy(self.text_array[: self.entries[self.size].start])
+        lengths = lengths[wanted]
         text: bytes = PyBytes_FromStringAndSize(cython.NULL, lengths.sum(dtype=np.intp))
         out: p_uchar = cython.cast(p_uchar, text)
         picked: p_uchar = cython.cast(p_uchar, address(wanted))

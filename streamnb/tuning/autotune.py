@@ -77,11 +77,11 @@ class AutoTune(base.Wrapper[NaiveBayes], base.Classifier):
 
     def _tuning(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         # The grid watches only during our own calls, so the model stays usable by itself.
-        return self.model._engine.observed(self._grid, method, *args, **kwargs)
+        return self.model._engine.observed(self._grid, method, args, kwargs)
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, **kwargs: Any) -> None:
-        weight = () if w == 1 else (w,)  # a subclass's `learn_one` need not take one
-        self._tuning(self.model.learn_one, x, y, *weight, **kwargs)
+        args = (x, y) if w == 1 else (x, y, w)  # a subclass's `learn_one` need not take a weight
+        self.model._engine.observed(self._grid, self.model.learn_one, args, kwargs)
 
     def learn_many(self, X: Any, y: Any, w: Any = None, **kwargs: Any) -> None:
         self._tuning(self.model.learn_many, X, y, w, **kwargs)

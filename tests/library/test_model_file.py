@@ -164,7 +164,9 @@ def test_a_number_that_is_not_finite_is_refused_unless_no_score_uses_it(kind, ba
 
 
 @pytest.mark.parametrize(
-    "key", [b"\x87", b"\xf8g", b"\xf7" + b"\x7f" * 10, b"\xfc" * 100_000], ids=len
+    "key",
+    [b"\x87", b"\xf8g", b"\xfca\xfdbc\xfe", b"\xf7" + b"\x7f" * 10, b"\xfc" * 100_000],
+    ids=len,
 )
 def test_a_feature_name_that_cannot_be_read_is_refused(key):
     captured = model_file.capture(taught("multinomial", [("word", "x")]))
