@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.labels import Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
-from streamnb.consumers.serving.runner import Events, Runner
+from streamnb.consumers.serving.runner import Block, Events, Runner, stack
 from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_caused_by_input
 
 Messages = Sequence[Message | Refusal]
@@ -40,7 +38,7 @@ class _Pass(NamedTuple):
     labelled: bool
     labels_optional: bool
     results: Results
-    blocks: list[np.ndarray]
+    blocks: list[Block]
 
 
 class Processor:
@@ -91,7 +89,7 @@ class Processor:
             self._run(rows, work)
         results.refusals.sort(key=operator.itemgetter(0))
         results.classes = model.classes_
-        results.probabilities = _stack(work.blocks, len(results.classes))
+        results.probabilities = stack(work.blocks, results.classes)
         return results
 
     def _usable(self, batch: Messages, work: _Pass) -> _Rows:
@@ -163,7 +161,8 @@ class Processor:
         if work.labelled:
             results.labels += accepted(rows.labels)
         if work.scoring:
-            work.blocks.append(outcome.probabilities[kept] if kept else outcome.probabilities)
+            probabilities = outcome.probabilities[kept] if kept else outcome.probabilities
+            work.blocks.append(Block(probabilities, self.served.model.classes_))
             results.verdicts += accepted(outcome.verdicts)
             results.explanations += accepted(explanations)
             results.known_classes += accepted(outcome.n_classes)
@@ -188,15 +187,3 @@ def _weights(messages: list[Message]) -> list[float] | None:
     if weights.count(None) == len(weights):
         return None
     return [1.0 if weight is None else weight for weight in weights]
-
-
-def _stack(blocks: list[np.ndarray], width: int) -> np.ndarray:
-    """The blocks one below the other; the earlier ones lack the classes that came later."""
-    if len(blocks) == 1 and blocks[0].shape[1] == width:
-        return blocks[0]
-    stacked = np.zeros((sum(map(len, blocks)), width))
-    row = 0
-    for block in blocks:
-        stacked[row : row + len(block), : block.shape[1]] = block
-        row += len(block)
-    return stacked

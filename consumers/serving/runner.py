@@ -27,6 +27,31 @@ class Events(NamedTuple):
     ids: list[Any] | None = None
 
 
+class Block(NamedTuple):
+    """Rows of probabilities, and the class of each column."""
+
+    probabilities: np.ndarray
+    classes: list[Any]
+
+
+def stack(blocks: list[Block], classes: list[Any]) -> np.ndarray:
+    """The blocks one below the other. The earlier ones lack the classes that came later."""
+    if len(blocks) == 1 and blocks[0].classes == classes:
+        return blocks[0].probabilities
+    stacked = np.zeros((sum(len(block.probabilities) for block in blocks), len(classes)))
+    start = 0
+    for probabilities, known in blocks:
+        rows = stacked[start : start + len(probabilities)]
+        start += len(probabilities)
+        if known == classes[: len(known)]:
+            rows[:, : len(known)] = probabilities
+            continue
+        for label, column in zip(known, probabilities.T, strict=True):
+            if label in classes:  # a subclass that unlearns may have dropped it
+                rows[:, classes.index(label)] = column
+    return stacked
+
+
 class Runner:
     """A whole batch goes through the model in one call, unless Python code has to see each event:
     a pipeline's steps, a subclass's methods, or an explanation from before it is learned."""
@@ -55,12 +80,12 @@ class Runner:
 
     def _run_singly(self, events: Events, explaining: bool) -> tuple[Outcome, list[Any]]:
         """Always scores, as that may refuse an event, and all ways of learning must agree."""
-        outcome, explanations, scores = Outcome(np.empty(0), [], [], {}, []), [], []
+        outcome, explanations, blocks = Outcome(np.empty(0), [], [], {}, []), [], []
         labels, ids = events.labels or repeat(None), events.ids or repeat(None)
         rows = zip(events.inputs, labels, events.weights or repeat(1.0), ids, strict=False)
         for row, (x, y, w, id) in enumerate(rows):
             outcome.n_learned.append(self._model.n_learned)
-            outcome.n_classes.append(len(self._model.classes_))
+            outcome.n_classes.append(len(classes := self._model.classes_))
             try:
                 event = self._steps.transform(x) if self._steps else x
                 explanation = self._explain(event) if explaining else None
@@ -69,13 +94,11 @@ class Runner:
                 if isinstance(error, UserError) or not is_caused_by_input(error):
                     raise
                 outcome.errors[row] = error
-                probabilities, verdict, explanation = (), ["unsure"], None
-            scores.append(probabilities)
+                probabilities, verdict, explanation = [0] * len(classes), ["unsure"], None
+            blocks.append(Block(np.array([probabilities[: len(classes)]], float), classes))
             outcome.verdicts.extend(verdict if self._model.gives_verdicts else ())
             explanations.append(explanation)
-        table = np.zeros((len(scores), len(self._model.classes_)))
-        for target, probabilities in zip(table, scores, strict=True):
-            target[: len(probabilities)] = probabilities
+        table = stack(blocks, self._model.classes_)
         return outcome._replace(probabilities=table), explanations if explaining else []
 
     def _score_then_learn(

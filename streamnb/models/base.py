@@ -249,7 +249,7 @@ class NaiveBayes(base.Classifier):
 
     def _params_of_kind(self) -> dict[str, Any]:
         """The arguments that build this kind of model. A subclass may take others."""
-        names = inspect.signature(class_of(self.kind).__init__.__get__(self)).parameters
+        names = inspect.signature(class_of(self.kind)).parameters
         return {name: getattr(self, name) for name in names}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -57,6 +57,16 @@ def test_its_errors_are_refusals_that_quote_nothing():
     assert "secret" not in results.refusals[0][1].detail
 
 
+def test_one_that_unlearns_may_drop_a_class_in_the_middle_of_a_batch():
+    class Forgetting(MultinomialNB):
+        def learn_one(self, x, y):
+            (self.unlearn_one if x == "forget" else super().learn_one)(x, y)
+
+    batch = [Message("a", "old"), Message("b", "new"), Message("b", "new")]
+    found = records(processor(Forgetting).predict_then_learn([*batch, Message("forget", "old")]))
+    assert found[2]["probabilities"] == {"new": pytest.approx(2 / 3)}
+
+
 def test_a_spam_filter_keeps_its_live_settings_its_reports_and_its_verdicts():
     class Strict(SpamFilter):
         def verdict_one(self, x):
