@@ -32,7 +32,7 @@ def log_kernel_sum(sketch: cython.pointer[Sketch], value: float, precision: floa
                 break
             total += sketch.bins[i].weight * exp(exponent)
             i += step
-    return nearest + log(max(total / sketch.moment.weight, 1e-300))
+    return nearest + log(min(max(total / sketch.moment.weight, 1e-300), 1e300))
 
 
 @cython.final

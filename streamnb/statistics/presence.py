@@ -54,9 +54,13 @@ class AbsenceTotals(Totals):
         self.memo_array[:] = 0
 
     def restore(self, counts: Counts, sums: Any) -> None:
-        if sums.shape == self.in_use.shape:
-            self.__init__(counts, self.min_count, self.classes, sums[1:, 0])  # type: ignore[misc]
-            self.in_use[1:] = sums[1:]
+        if sums.shape != self.in_use.shape:
+            return
+        cuts = sums[1:, 0]
+        if ((cuts >= 0) & (cuts <= self.classes.weight_array)).all():
+            self.__init__(counts, self.min_count, self.classes, cuts)  # type: ignore[misc]
+            agreed = np.isclose(sums[1:], self.in_use[1:], 1e-6, 1e-6).all(axis=1)
+            self.in_use[1:][agreed] = sums[1:][agreed]
 
     @cython.cfunc
     @cython.inline

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb import AutoTune, CategoricalNB, ModelFileError, MultinomialNB, load, model_file, save
-from tests.library.streams import KINDS, answers, stream, taught
+from tests.library.streams import KINDS, answers, assert_alike, stream, taught
 
 scalars = st.one_of(
     st.text(st.characters(exclude_categories=())),
@@ -184,6 +184,26 @@ def test_finite_moments_that_would_overflow_a_score_are_refused(column, value):
     store["rows"][0, column] = value
     with pytest.raises(ModelFileError, match="out of range"):
         model_file.decode(model_file.encode(captured))
+
+
+def test_a_sketch_far_heavier_than_its_moments_gives_finite_scores():
+    captured = model_file.capture(taught("kernel", [({"x": 1}, "a"), ({"x": 2}, "b")]))
+    store = captured["learned"]["stores"][0]
+    store["rows"] = store["rows"].copy()
+    store["rows"][0, 1] = 1e-315
+    model = model_file.decode(model_file.encode(captured))[0]
+    assert np.isfinite(model.score_many([{"x": 1}])).all()
+
+
+@pytest.mark.parametrize("column", [0, 1])
+@pytest.mark.parametrize("kind", ["multinomial", "bernoulli"])
+def test_totals_that_do_not_follow_from_the_rows_are_worked_out_again(kind, column):
+    model = taught(kind, stream(kind, 50, 4))
+    captured = model_file.capture(model)
+    (totals,) = captured["learned"]["stores"][0]["totals"]
+    totals[1] = totals[1].copy()
+    totals[1][-1, column] = 1e200
+    assert_alike(model_file.decode(model_file.encode(captured))[0], model, kind)
 
 
 def test_overflowed_third_and_fourth_moments_still_open():
