@@ -28,7 +28,7 @@ MOST_MARKS = cython.declare(Py_ssize_t, 30)
 IOTA_SUBSCRIPT = cython.declare(uint32_t, 0x345)  # is sorted as a mark, then folds to a letter
 MOST_EXPANSION = cython.declare(Py_ssize_t, 18)  # characters that one can become (UAX #15)
 # Normalising makes several copies of its text, so a long one is taken this many at a time.
-PIECE = cython.declare(Py_ssize_t, 1 << 16)
+PIECE = cython.declare(Py_ssize_t, 1 << 10)
 
 # For each code point, filled in when first met: what to write for it.
 _known = np.zeros((0x110000, cython.sizeof(Spelling)), np.uint8)

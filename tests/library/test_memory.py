@@ -66,7 +66,7 @@ def test_scoring_and_explaining_take_no_memory_for_each_feature_in_each_class(ki
 
 @pytest.mark.slow
 def test_text_that_normalising_swells_is_refused():
-    text = "\ufdfa" * 3_800_000  # 18 characters each
+    text = "ß" * (2**25 + 1)
     model = MultinomialNB()
     with pytest.raises(ValueError, match="once normalised"):
         model.learn_many(["fine", text], ["a", "b"])

@@ -105,8 +105,8 @@ def test_mixed_scripts_follow_the_rules():
 
 
 def test_a_long_text_is_folded_in_pieces_as_it_would_be_whole():
-    for shift in range(3):
-        text = " " * (2**16 - 1 - shift) + "ab\u1112\u1161\u11abe\u0301ﬁ end"
+    for shift in range(9):
+        text = " " * (2**10 - 1 - shift) + "ab\u1112\u1161\u11abe\u0301ﬁ end"
         assert words(text) == {"ab한éfi": 1, "end": 1}
 
 
