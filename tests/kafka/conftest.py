@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from streamnb.consumers.kafka.clients.connection import CLIENTS
-from tests.kafka.broker import Broker, BrokerUnavailable, resolve_jars
+from tests.kafka.broker import Broker, BrokerUnavailable, ThreeNodes, resolve_jars
 from tests.kafka.stream import Stream
 
 
@@ -19,6 +19,13 @@ def kafka_jars():
 @pytest.fixture(scope="session")
 def broker(kafka_jars):
     with Broker() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def three_nodes(kafka_jars):
+    """A test that kills or freezes a node must bring it back."""
+    with ThreeNodes() as running:
         yield running
 
 
