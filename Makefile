@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb) $(shell find streamnb -name '*.pxd')
-CHECKED_TESTS := tests/library tests/spam --deselect tests/library/test_river.py
+COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb consumers) $(shell find streamnb -name '*.pxd')
+CHECKED_TESTS := tests/library tests/spam tests/kafka/clients/test_decoder.py \
+	--deselect tests/library/test_river.py
 # Each process has a broker of its own, which its tests may kill.
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
@@ -48,7 +49,7 @@ build: .venv/.built
 
 clean:
 	rm -rf .venv build *.egg-info
-	find streamnb -name '*.so' -delete
+	find streamnb consumers -name '*.so' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -12,15 +12,17 @@ CHECKED = os.environ.get("STREAMNB_CHECKED") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # Fused multiply-adds would make results differ from one processor to the next.
 FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FOLDERS = {"streamnb": "streamnb", "streamnb.consumers": "consumers"}
 
 extensions = [
     Extension(
-        ".".join(path.with_suffix("").parts),
+        ".".join([package, *path.relative_to(folder).with_suffix("").parts]),
         [str(path)],
         extra_compile_args=FLAGS + (["-O1", *SANITIZERS] if CHECKED else ["-O3", "-g0"]),
         extra_link_args=SANITIZERS if CHECKED else [],
     )
-    for path in sorted(Path("streamnb").rglob("*.py"))
+    for package, folder in FOLDERS.items()
+    for path in sorted(Path(folder).rglob("*.py"))
     if re.search("^(import|from) cython", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
@@ -29,7 +31,7 @@ setup(
         *find_packages(include=["streamnb*"]),
         *(f"streamnb.{name}" for name in find_packages(include=["consumers*"])),
     ],
-    package_dir={"streamnb": "streamnb", "streamnb.consumers": "consumers"},
+    package_dir=FOLDERS,
     package_data={"": ["py.typed", "*.html", "*.css"]},
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from streamnb.consumers.kafka.clients.connection import Connection
 
 Partition = tuple[str, int]  # topic, number
 Offsets = dict[Partition, int]
-Headers = list[tuple[str, bytes]]
+Headers = list[tuple[str, bytes | None]]
 
 # More records a poll save no more CPU time.
 POLL_RECORDS = 5000
 # Nor do larger batches.
 BATCH_BYTES = 256 * 1024
+# A poll ends with the record that takes it past this, however well the records were compressed.
+POLL_BYTES = 8 * 1024 * 1024
+# Kafka's default, and the most that we send at once whatever a topic allows.
+MAX_SEND_BYTES = 1024 * 1024
 # A batch that takes longer is handed back, and the outbox starts afresh with a new producer.
 DELIVERY_TIMEOUT_MS = 30_000
 REQUEST_TIMEOUT_MS = 15_000
@@ -30,9 +34,40 @@ def fetch_wait_ms(connection: Connection) -> int:
     return 10 if connection.mock else 100
 
 
+class Oversized(bytes):
+    """The start of a key, value or header that is too large to hold.
+
+    `len` gives the size of the whole, so that every limit refuses it as it would the whole.
+    """
+
+    _size: int
+
+    def __new__(cls, start: bytes, size: int) -> Self:
+        self = super().__new__(cls, start)
+        self._size = size
+        return self
+
+    def __len__(self) -> int:
+        return self._size
+
+
+class Unreadable(bytes):
+    """An empty value, for a record that Kafka holds in a batch which cannot be decoded."""
+
+    detail: str
+
+    def __new__(cls, fault: str) -> Self:
+        self = super().__new__(cls)
+        self.detail = f"the record's batch is invalid: {fault}"
+        return self
+
+
 @dataclass(slots=True)
 class RecordBatch:
-    """One or more records of one partition, column by column."""
+    """One or more records of one partition and one leader epoch, column by column.
+
+    A header's name has U+FFFD in place of what is not UTF-8.
+    """
 
     topic: str
     partition: int
@@ -40,14 +75,28 @@ class RecordBatch:
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
     headers: Sequence[Headers | None]
-    timestamp: float  # of the first record, in seconds since the epoch
+    timestamp: float  # of the first record that was polled, in seconds since the epoch
+    timestamps: Sequence[int] = ()  # of each record, in milliseconds
+    leader_epoch: int | None = None  # None where the broker gives none
+    size: int = 0  # about how many bytes of memory it takes; a slice has its share
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def __getitem__(self, rows: slice) -> "RecordBatch":
-        columns = self.offsets[rows], self.keys[rows], self.values[rows], self.headers[rows]
-        return RecordBatch(self.topic, self.partition, *columns, self.timestamp)
+        offsets = self.offsets[rows]
+        return RecordBatch(
+            self.topic,
+            self.partition,
+            offsets,
+            self.keys[rows],
+            self.values[rows],
+            self.headers[rows],
+            self.timestamp,
+            self.timestamps[rows],
+            self.leader_epoch,
+            self.size * len(offsets) // max(len(self), 1),
+        )
 
     @property
     def start(self) -> int:
@@ -72,6 +121,9 @@ class Membership:
     session_timeout: float
     # Called during a poll, before partitions are taken away. What it returns is committed.
     on_revoke: Callable[[], Offsets]
+    # Called with the whole of each new assignment, on the polling thread, by a poll that gives no
+    # records. It may seek. If it raises, so does the poll, and the next poll calls it again.
+    on_assign: Callable[[set[Partition]], None] = lambda partitions: None
 
     @property
     def heartbeat_ms(self) -> int:
@@ -83,7 +135,8 @@ class Consumer(Protocol):
     """Reads committed transactions only, and never commits by itself."""
 
     def poll(self, timeout: float, limit: int = POLL_RECORDS) -> list[RecordBatch]:
-        """Up to `limit` records, as soon as any has arrived, in one batch for each partition."""
+        """Up to `limit` records and about POLL_BYTES, as soon as any record has arrived, in one
+        batch for each partition."""
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
         """The next offset to read, past any transaction markers, where it is known."""
@@ -92,11 +145,18 @@ class Consumer(Protocol):
 
 
 class GroupConsumer(Consumer, Protocol):
-    """Starts at the committed offset; with none, or none in range, at the earliest."""
+    """Starts at the committed offset; with none, or none in range, at the earliest.
+
+    If the log has been truncated it goes back to where the new records begin. It warns of both.
+    """
+
+    def is_joined(self) -> bool:
+        """Whether it has an assignment, even an empty one, and hears from its coordinator."""
 
     def assignment(self) -> set[Partition]: ...
 
-    def seek(self, partition: Partition, offset: int) -> None: ...
+    def seek(self, partition: Partition, offset: int) -> None:
+        """Nothing that was fetched before is given after. Ignored unless it is assigned."""
 
     def commit(self, offsets: Offsets) -> bool:
         """May finish in the background. False if the group is known to have moved on."""
@@ -108,6 +168,9 @@ class RangeConsumer(Consumer, Protocol):
     def assign(self, offsets: Offsets) -> None: ...
 
     def release(self, partition: Partition) -> None: ...
+
+    def is_throttled(self) -> bool:
+        """Whether a broker has told it to wait, because of a quota."""
 
 
 class Producer(Protocol):

@@ -14,6 +14,7 @@ from streamnb.consumers.errors import Denied, Unavailable
 from streamnb.consumers.kafka.clients.base import Offsets, Partition, RecordBatch
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_net import (
+    ask_epoch_ends,
     common_config,
     make_mock_topics,
     translated,
@@ -136,6 +137,21 @@ class Cluster:
     def ends(self, partitions: Iterable[Partition]) -> Offsets:
         """Where reading stops for now: open transactions lie beyond."""
         return self._offsets(partitions, OffsetSpec.LATEST)
+
+    def offsets_for_time(self, partitions: Iterable[Partition], milliseconds: int) -> Offsets:
+        """The first offset whose timestamp is at least that late, or else the end."""
+        ends = self.ends(partitions)  # first, or a record that came between would be passed
+        found = self._offsets(ends, max(milliseconds, 0))
+        return {each: found[each] if found[each] >= 0 else end for each, end in ends.items()}
+
+    def epoch_ends(self, epochs: Mapping[Partition, int]) -> Offsets:
+        """Where each leader epoch ends in today's log, if the broker can say.
+
+        A record that was read in that epoch, at or past its end, has been truncated away.
+        """
+        if self.connection.mock or not epochs:
+            return {}
+        return self._ask(lambda admin: ask_epoch_ends(admin, epochs))
 
     def span(self, partition: Partition) -> range:
         return range(self.starts([partition])[partition], self.ends([partition])[partition])

@@ -1,17 +1,20 @@
-"""The adapter for confluent-kafka."""
+"""The adapter for confluent-kafka, which keeps the membership of the group, commits and produces.
+
+It does not fetch: librdkafka inflates all of a response before it hands over one record, and no
+setting bounds that. Records come through kafka-python's fetcher and our decoder, which is as quick.
+"""
 
 import contextlib
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import filterfalse, groupby
+from collections.abc import Iterable
 from typing import Any
 
 import confluent_kafka
+import msgspec
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streamnb.consumers.errors import Denied, SendFailed, Unavailable, WorkerError
-from streamnb.consumers.kafka.clients import base
+from streamnb.consumers.kafka.clients import base, kafka_python
 from streamnb.consumers.kafka.clients.base import (
     Headers,
     Membership,
@@ -27,11 +30,11 @@ from streamnb.consumers.kafka.clients.confluent_net import (
 )
 from streamnb.consumers.kafka.clients.connection import Connection
 
-Message: Any = confluent_kafka.Message
-
 # With less, under load the producer's thread costs a quarter of the worker's CPU time.
 _LINGER_MS = 5
 
+# Only its statistics tell whether librdkafka is connected to the group's coordinator.
+_STATISTICS_INTERVAL_MS = 1000
 _CLOSE_TIMEOUT = 5.0
 _GROUP_MOVED_ON = {
     KafkaError.UNKNOWN_MEMBER_ID,
@@ -41,120 +44,87 @@ _GROUP_MOVED_ON = {
 }
 
 
-def _topic_partitions(offsets: Offsets) -> list[TopicPartition]:
-    return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+class _Group(msgspec.Struct):
+    state: str = ""
 
 
-def _batches(messages: list[Any]) -> Iterator[RecordBatch]:
-    by_partition: defaultdict[Partition, list[Any]] = defaultdict(list)
-    for topic, of_topic in groupby(messages, Message.topic):
-        for number, run in groupby(of_topic, Message.partition):
-            by_partition[topic, number] += run
-    columns = Message.offset, Message.key, Message.value, Message.headers
-    for partition, rows in by_partition.items():
-        offsets, keys, values, headers = (list(map(column, rows)) for column in columns)
-        yield RecordBatch(*partition, offsets, keys, values, headers, rows[0].timestamp()[1] / 1000)
+class _Statistics(msgspec.Struct):
+    cgrp: _Group = msgspec.field(default_factory=_Group)
 
 
-class _Consumer:
-    def __init__(self, connection: Connection, config: dict[str, Any]) -> None:
-        defaults = {
-            "enable.auto.commit": False,
-            "enable.auto.offset.store": False,
-            "isolation.level": "read_committed",
-            "enable.partition.eof": True,
-            "check.crcs": True,
-            "queued.max.messages.kbytes": 16 * 1024,
-            "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
-            "fetch.error.backoff.ms": 100,
-        }
-        with translated():
-            self._consumer = confluent_kafka.Consumer(common_config(connection) | defaults | config)
-        self._error: WorkerError | None = None
-        # librdkafka's own positions are reset some time after a new assignment, not with it.
-        self._positions: Offsets = {}
-
-    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
-        if self._error:
-            error, self._error = self._error, None
-            raise error
-        # consume() waits until it has as many as it was asked for, so wait only for the first.
-        with translated():
-            messages = self._consumer.consume(limit, 0)
-            messages = messages or self._consumer.consume(1, timeout)
-        if events := list(filter(Message.error, messages)):
-            messages = list(filterfalse(Message.error, messages))
-        batches = list(_batches(messages))
-        for batch in batches:
-            self._positions[batch.topic, batch.partition] = batch.stop
-        for event in events:
-            if event.error().code() == KafkaError._PARTITION_EOF:
-                partition = event.topic(), event.partition()
-                self._positions[partition] = max(event.offset(), self._positions.get(partition, 0))
-            else:  # raised by the next poll, so that the records that came with it are not dropped
-                self._error = translate(event.error())
-        return batches
-
-    def positions(self, partitions: Iterable[Partition]) -> Offsets:
-        return {each: self._positions[each] for each in partitions if each in self._positions}
-
-    def close(self) -> None:
-        with contextlib.suppress(KafkaException):
-            self._consumer.close()
-
-
-class _GroupConsumer(_Consumer):
+class _GroupConsumer(kafka_python.GroupReader):
     """Commits in the background: a commit that waits never returns if the broker dies under it."""
 
     def __init__(self, connection: Connection, membership: Membership) -> None:
+        super().__init__(connection, membership)
         config = {
             "group.id": membership.group,
-            "auto.offset.reset": "earliest",
+            "enable.auto.commit": False,
             "partition.assignment.strategy": "roundrobin",
             "session.timeout.ms": round(membership.session_timeout * 1000),
             "heartbeat.interval.ms": membership.heartbeat_ms,
-            "fetch.wait.max.ms": base.fetch_wait_ms(connection),
             "on_commit": self._note_commit,
+            "statistics.interval.ms": _STATISTICS_INTERVAL_MS,
+            "stats_cb": self._note_statistics,
         }
-        super().__init__(connection, config)
-        self._offsets: Offsets = {}  # the latest since the last rebalance
+        self._offsets: dict[Partition, TopicPartition] = {}  # the latest since the last rebalance
         self._commit_failed = False
-
-        def revoked(*_: Any) -> None:
-            self._positions.clear()
-            if offsets := self._offsets | membership.on_revoke():
-                with contextlib.suppress(WorkerError):  # the next owner repeats some work
-                    self.commit(offsets)  # librdkafka finishes it before it rejoins
-            self._offsets = {}
-
-        self._consumer.subscribe(membership.topics, on_revoke=revoked)  # also when they are lost
-
-    def assignment(self) -> set[Partition]:
-        with translated():
-            return {(each.topic, each.partition) for each in self._consumer.assignment()}
-
-    def seek(self, partition: Partition, offset: int) -> None:
-        with translated():
-            self._consumer.seek(TopicPartition(*partition, offset))
-        self._positions[partition] = offset
-
-    def commit(self, offsets: Offsets) -> bool:
-        self._offsets |= offsets
-        self._commit_failed = False
-        with translated():
-            self._consumer.commit(offsets=_topic_partitions(self._offsets), asynchronous=True)
-        return True
+        self._has_coordinator = False
+        self._error: WorkerError | None = None
+        with contextlib.ExitStack() as on_failure, translated():
+            on_failure.callback(super().close)
+            self._member = confluent_kafka.Consumer(common_config(connection) | config)
+            # Partitions that are lost count as revoked.
+            self._member.subscribe(membership.topics, self._on_assign, self._on_revoke)
+            on_failure.pop_all()
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         if self._commit_failed and self._offsets:
             self.commit({})
+        with translated():
+            event = self._member.poll(0)  # runs the callbacks
+        if event is not None:
+            raise translate(event.error())
+        if self._error:
+            error, self._error = self._error, None
+            raise error
         return super().poll(timeout, limit)
 
+    def is_joined(self) -> bool:
+        return self._is_assigned and self._has_coordinator
+
+    def commit(self, offsets: Offsets) -> bool:
+        for partition, offset in offsets.items():
+            epoch = self._epoch_before(partition, offset)
+            self._offsets[partition] = TopicPartition(*partition, offset, leader_epoch=epoch)
+        self._commit_failed = False
+        with translated():
+            self._member.commit(offsets=list(self._offsets.values()), asynchronous=True)
+        return True
+
     def close(self) -> None:
-        # Closing waits for the last commit, however long that takes.
-        closing = threading.Thread(target=super().close, daemon=True)
-        closing.start()
-        closing.join(_CLOSE_TIMEOUT)
+        def leave() -> None:
+            with contextlib.suppress(KafkaException):
+                self._member.close()
+
+        # Leaving waits for the last commit, however long that takes.
+        leaving = threading.Thread(target=leave, daemon=True)
+        leaving.start()
+        leaving.join(_CLOSE_TIMEOUT)
+        super().close()
+
+    def _on_assign(self, member: Any, partitions: list[Any]) -> None:
+        member.assign([])  # so that librdkafka fetches nothing
+        self._assign([(each.topic, each.partition) for each in partitions])
+        self._has_coordinator = True
+        self.note_assigned()
+
+    def _on_revoke(self, *_: Any) -> None:
+        if (offsets := self.note_revoked()) or self._offsets:
+            with contextlib.suppress(WorkerError):  # the next owner repeats some work
+                self.commit(offsets)  # librdkafka finishes it before it rejoins
+        self._offsets = {}
+        self._unassign()
 
     def _note_commit(self, error: Any, partitions: list[Any]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):
@@ -162,31 +132,8 @@ class _GroupConsumer(_Consumer):
             if error.code() not in _GROUP_MOVED_ON:
                 self._error = translate(error)
 
-
-class _RangeConsumer(_Consumer):
-    def __init__(self, connection: Connection, group: str) -> None:
-        config = {
-            "group.id": group,  # never joined, but librdkafka needs one that the ACLs allow
-            "auto.offset.reset": "error",
-            "fetch.wait.max.ms": base.READER_FETCH_WAIT_MS,
-        }
-        super().__init__(connection, config)
-        self._timeout = connection.with_short_timeout().timeout
-        self._known: set[Partition] = set()
-
-    def assign(self, offsets: Offsets) -> None:
-        self._error = None
-        self._positions = dict(offsets)
-        with translated():
-            self._consumer.assign(_topic_partitions(offsets))
-            # Left alone, librdkafka takes up to a second to look for a new partition's leader.
-            for topic in {topic for topic, _ in offsets.keys() - self._known}:
-                self._consumer.list_topics(topic, self._timeout)
-        self._known.update(offsets)
-
-    def release(self, partition: Partition) -> None:
-        with translated():
-            self._consumer.incremental_unassign([TopicPartition(*partition)])
+    def _note_statistics(self, text: str) -> None:
+        self._has_coordinator = msgspec.json.decode(text, type=_Statistics).cgrp.state == "up"
 
 
 class _Producer:
@@ -250,4 +197,4 @@ class _Producer:
         del self._producer  # its callback refers to self, and would keep its threads alive
 
 
-group_consumer, range_consumer, producer = _GroupConsumer, _RangeConsumer, _Producer
+group_consumer, range_consumer, producer = _GroupConsumer, kafka_python.range_consumer, _Producer

@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
-from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
+from streamnb.consumers.errors import Denied, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base
 from streamnb.consumers.kafka.clients.connection import Connection
 
@@ -15,11 +15,6 @@ DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-}
-_OUT_OF_RANGE = {
-    KafkaError._AUTO_OFFSET_RESET,
-    KafkaError.OFFSET_OUT_OF_RANGE,
-    KafkaError._LOG_TRUNCATION,
 }
 _MISCONFIGURED = {
     KafkaError._INVALID_ARG,
@@ -62,8 +57,6 @@ def common_config(connection: Connection) -> dict[str, Any]:
 def translate(error: Any) -> WorkerError:
     if error.code() in DENIED:
         return Denied(error.str())
-    if error.code() in _OUT_OF_RANGE:
-        return OutOfRange(error.str())
     if error.fatal() or error.code() in _MISCONFIGURED:
         return WorkerError(f"Kafka refused a request ({error.str()}).")
     return Unavailable(f"Kafka is not available ({error.str()}).")

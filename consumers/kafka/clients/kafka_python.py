@@ -21,6 +21,7 @@ from streamnb.consumers.kafka.clients.base import (
     RecordBatch,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.kafka_python_fetcher import BatchFetcher
 from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
 
 _JOIN_POLL = 0.25
@@ -31,108 +32,173 @@ _CLOSE_TIMEOUT_MS = 2000
 _LINGER_MS = 1
 
 
-def _batch(records: list[Any]) -> RecordBatch:
-    topics, partitions, _, offsets, times, _, keys, values, headers, *_ = zip(*records, strict=True)
-    return RecordBatch(topics[0], partitions[0], offsets, keys, values, headers, times[0] / 1000)
-
-
-def _to_commit(offsets: Offsets) -> dict[Any, Any]:
-    return {TopicPartition(*key): OffsetAndMetadata(at, "", -1) for key, at in offsets.items()}
-
-
 class _Consumer:
     def __init__(self, connection: Connection, **config: Any) -> None:
         with translated():
-            self._consumer = kafka.KafkaConsumer(
+            self._consumer = consumer = kafka.KafkaConsumer(
                 **common_config(connection),
                 **config,
                 enable_auto_commit=False,
                 isolation_level="read_committed",
+                fetch_max_bytes=base.POLL_BYTES,  # from each broker; one batch may be larger
                 metadata_max_age_ms=base.METADATA_AGE_MS,
                 metrics_enabled=False,
                 retry_backoff_ms=20,  # also how long a poll sleeps while it has no connection
             )
+        self._fetcher = BatchFetcher(consumer._client, consumer._subscription, **consumer.config)
+        consumer._fetcher = self._fetcher
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         with translated():
             polled = self._consumer.poll(timeout * 1000, limit)
-        return [_batch(records) for records in polled.values()]
+        return [batch for (batch,) in polled.values()]
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
-        known = {}
-        with translated(), contextlib.suppress(errors.KafkaTimeoutError):
-            for partition in self._consumer.assignment().intersection(partitions):
-                position = self._consumer.position(TopicPartition(*partition), timeout_ms=0)
-                if position is not None:
-                    known[partition] = position
-        return known
-
-    def seek(self, partition: Partition, offset: int) -> None:
-        self._consumer.seek(TopicPartition(*partition), offset)
+        return {each: at.offset for each in partitions if (at := self._fetcher.position(each))}
 
     def close(self) -> None:
         with contextlib.suppress(errors.KafkaError):
             self._consumer.close(autocommit=False, timeout_ms=_CLOSE_TIMEOUT_MS)
 
-
-class _Listener(kafka.AsyncConsumerRebalanceListener):
-    """Runs on the I/O thread, while the thread that polls waits for it."""
-
-    def __init__(self, consumer: Any, membership: Membership) -> None:
-        self._consumer = consumer
-        self._on_revoke = membership.on_revoke
-        self.joining = True
-
-    async def on_partitions_revoked(self, revoked: Any) -> None:
-        self.joining = True
-        # If new metadata caused this join and a poll's timeout cuts it short, kafka-python 3.0
-        # forgets that it was joining, and never reads or sends a heartbeat again.
-        self._consumer._coordinator.request_rejoin()
-        if offsets := self._on_revoke():
-            with contextlib.suppress(errors.KafkaError):  # the next owner repeats some work
-                await self._consumer.commit_async(_to_commit(offsets))
-
-    async def on_partitions_lost(self, lost: Any) -> None:
-        self.joining = True
-        self._on_revoke()
-
-    async def on_partitions_assigned(self, assigned: Any) -> None:
-        self.joining = False
+    def _assign(self, partitions: Iterable[Partition]) -> None:
+        self._consumer.assign([TopicPartition(*partition) for partition in partitions])
 
 
-class _GroupConsumer(_Consumer):
-    def __init__(self, connection: Connection, membership: Membership) -> None:
+class GroupReader(_Consumer):
+    """Reads a group's partitions from its committed offsets. Joining is left to a subclass."""
+
+    def __init__(self, connection: Connection, membership: Membership, **config: Any) -> None:
         super().__init__(
             connection,
             group_id=membership.group,
             auto_offset_reset="earliest",
+            fetch_max_wait_ms=base.fetch_wait_ms(connection),
+            **config,
+        )
+        self._membership = membership
+        self._coordinator = self._consumer._coordinator
+        self._coordinator.refresh_committed_offsets_if_needed = self._seek_to_committed
+        self._is_assigned = False
+
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
+        batches = [] if self._is_newly_assigned else super().poll(timeout, limit)
+        if self._is_newly_assigned:
+            self._membership.on_assign(self._consumer.assignment())
+            self._fetcher.is_paused = False
+        return batches
+
+    @property
+    def _is_newly_assigned(self) -> bool:
+        return self._is_assigned and self._fetcher.is_paused
+
+    def assignment(self) -> set[Partition]:
+        return self._consumer.assignment() if self._is_assigned else set()
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        if partition in self._consumer.assignment():
+            self._fetcher.discard(partition)
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    def note_assigned(self) -> None:
+        self._is_assigned = self._fetcher.is_paused = True  # until `on_assign` has been called
+
+    def note_revoked(self) -> Offsets:
+        """Gives the offsets to commit."""
+        self._is_assigned = False
+        return self._membership.on_revoke()
+
+    def _unassign(self) -> None:
+        self._consumer._subscription.unsubscribe()
+
+    def _epoch_before(self, partition: Partition, offset: int) -> int:
+        """Committed with an offset, it tells the next owner if the log has been truncated since."""
+        position = self._fetcher.position(partition)
+        return position.leader_epoch if position and position.offset == offset else -1
+
+    def _seek_to_committed(self, timeout_ms: float | None) -> bool:
+        """As kafka-python does it, but keeping the leader epochs."""
+        subscription = self._consumer._subscription
+        missing = set(subscription.missing_fetch_positions())
+        try:
+            committed = self._coordinator.fetch_committed_offsets(missing, timeout_ms)
+        except errors.KafkaTimeoutError:
+            return False
+        for partition, position in committed.items():
+            subscription.seek(partition, position)
+        return True
+
+
+class _Listener(kafka.AsyncConsumerRebalanceListener):
+    """Runs on the I/O thread, while the thread that polls waits for it."""
+
+    def __init__(self, consumer: Any, member: "_GroupConsumer") -> None:
+        self._consumer = consumer
+        self._member = member
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        # If new metadata caused this join and a poll's timeout cuts it short, kafka-python 3.0
+        # forgets that it was joining, and never reads or sends a heartbeat again.
+        self._consumer._coordinator.request_rejoin()
+        if offsets := self._member.note_revoked():
+            with contextlib.suppress(errors.KafkaError):  # the next owner repeats some work
+                await self._consumer.commit_async(self._member.to_commit(offsets))
+
+    async def on_partitions_lost(self, lost: Any) -> None:
+        self._member.note_revoked()
+
+    async def on_partitions_assigned(self, assigned: Any) -> None:
+        self._member.note_assigned()
+
+
+class _GroupConsumer(GroupReader):
+    def __init__(self, connection: Connection, membership: Membership) -> None:
+        super().__init__(
+            connection,
+            membership,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=round(membership.session_timeout * 1000),
             heartbeat_interval_ms=membership.heartbeat_ms,
-            fetch_max_wait_ms=base.fetch_wait_ms(connection),
         )
-        self._listener = _Listener(self._consumer, membership)
-        self._consumer.subscribe(membership.topics, listener=self._listener)
+        self._assigned_at = 0.0
+        self._consumer.subscribe(membership.topics, listener=_Listener(self._consumer, self))
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
         batches = super().poll(timeout, limit)
         # A join that completes between two polls is thrown away, so leave no time between them.
         deadline = time.monotonic() + _JOIN_TIMEOUT
-        while not batches and not self._has_joined() and time.monotonic() < deadline:
+        while not batches and not self._is_stable() and time.monotonic() < deadline:
             batches = super().poll(_JOIN_POLL, limit)
         return batches
 
-    def _has_joined(self) -> bool:
-        stable = self._consumer.group_metadata().state is MemberState.STABLE
-        return stable and not self._listener.joining
+    def note_assigned(self) -> None:
+        super().note_assigned()
+        self._assigned_at = time.monotonic()
+
+    def _is_stable(self) -> bool:
+        return self._is_assigned and self._consumer.group_metadata().state is MemberState.STABLE
+
+    def is_joined(self) -> bool:
+        # kafka-python stays "stable" for as long as it cannot find a coordinator.
+        heard_at = max(self._coordinator.heartbeat.last_receive, self._assigned_at)
+        return (
+            self._is_stable()
+            and self._consumer._client.connected(self._coordinator.coordinator_id)
+            and time.monotonic() - heard_at < self._membership.session_timeout
+        )
 
     def assignment(self) -> set[Partition]:
-        return self._consumer.assignment() if self._has_joined() else set()
+        return super().assignment() if self._is_stable() else set()
+
+    def to_commit(self, offsets: Offsets) -> dict[Any, Any]:
+        return {
+            TopicPartition(*each): OffsetAndMetadata(at, "", self._epoch_before(each, at))
+            for each, at in offsets.items()
+        }
 
     def commit(self, offsets: Offsets) -> bool:
         with translated():
             try:
-                self._consumer.commit(_to_commit(offsets), timeout_ms=_COMMIT_TIMEOUT_MS)
+                self._consumer.commit(self.to_commit(offsets), timeout_ms=_COMMIT_TIMEOUT_MS)
             except (errors.CommitFailedError, errors.RebalanceInProgressError):
                 return False
         return True
@@ -144,14 +210,19 @@ class _RangeConsumer(_Consumer):
         super().__init__(connection, auto_offset_reset="none", fetch_max_wait_ms=wait)
 
     def assign(self, offsets: Offsets) -> None:
-        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        self._assign(offsets)
         for partition, offset in offsets.items():
-            self.seek(partition, offset)
+            self._consumer.seek(TopicPartition(*partition), offset)
+        self._fetcher.forget_truncation()
 
     def release(self, partition: Partition) -> None:
         # The last may stay: nothing is fetched between polls, and its metadata is kept.
         if others := self._consumer.assignment() - {partition}:
-            self._consumer.assign(list(others))
+            self._assign(others)
+
+    def is_throttled(self) -> bool:
+        client = self._consumer._client
+        return any(client.throttle_delay(broker.node_id) for broker in client.cluster.brokers())
 
 
 class _KafkaProducer(kafka.KafkaProducer):

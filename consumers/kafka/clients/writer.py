@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.clients.base import Headers
+from streamnb.consumers.kafka.clients.base import MAX_SEND_BYTES, Headers
 from streamnb.consumers.kafka.clients.cluster import Cluster
 
-# Kafka's default, and the most that we send at once whatever a topic allows.
-_MAX_BYTES = 1024 * 1024
 # Room for the framing of a batch and of one record, and for a short key.
 _FRAMING_BYTES = 200
 _HEADER_FRAMING_BYTES = 10
@@ -24,8 +22,8 @@ class RecordLimit:
     @classmethod
     def of(cls, cluster: Cluster, topic: str) -> "RecordLimit":
         config = cluster.config(topic)
-        allowed = int(config.get("max.message.bytes", _MAX_BYTES))
-        return cls(min(allowed, _MAX_BYTES), "compact" in config.get("cleanup.policy", ""))
+        allowed = int(config.get("max.message.bytes", MAX_SEND_BYTES))
+        return cls(min(allowed, MAX_SEND_BYTES), "compact" in config.get("cleanup.policy", ""))
 
     @property
     def payload_bytes(self) -> int:
@@ -36,7 +34,7 @@ class RecordLimit:
 def record_bytes(key: bytes | None, value: bytes | None, headers: Headers) -> int:
     size = len(key or b"") + len(value or b"")
     for name, text in headers:
-        size += len(name.encode()) + len(text) + _HEADER_FRAMING_BYTES
+        size += len(name.encode()) + len(text or b"") + _HEADER_FRAMING_BYTES
     return size
 
 

@@ -1,0 +1,99 @@
+"""What the adapters promise about assignments, seeking and time."""
+
+import threading
+
+import pytest
+
+from streamnb.consumers.errors import Unavailable
+from tests.kafka.clients.reading import (
+    cluster_of,
+    column,
+    member_of,
+    numbered,
+    poll_for,
+    poll_until,
+)
+
+pytestmark = pytest.mark.both_clients
+
+
+@pytest.fixture
+def partition(stream):
+    stream.create(stream.topics.events, retention_ms=-1)
+    return stream.topics.events, 0
+
+
+def test_an_assignment_is_announced_before_its_records_and_can_be_moved(stream, partition):
+    stream.produce(partition[0], numbered(range(100)))
+    calls = []
+
+    def on_assign(partitions):
+        calls.append((partitions, threading.current_thread()))
+        if len(calls) == 1:
+            raise Unavailable("not yet")
+        consumer.seek(partition, 60)
+
+    with member_of(stream, on_assign=on_assign) as consumer:
+        assert not consumer.is_joined()
+        with pytest.raises(Unavailable, match="not yet"):
+            poll_for(consumer, 1)
+        assert consumer.poll(1) == []
+        assert calls == [({partition}, threading.current_thread())] * 2
+        assert consumer.is_joined()
+        assert column(poll_for(consumer, 40), "offsets") == list(range(60, 100))
+
+
+def test_a_member_without_partitions_has_joined(stream, partition):
+    first_calls, second_calls = [], []
+    with (
+        member_of(stream, on_assign=first_calls.append) as first,
+        member_of(stream, on_assign=second_calls.append) as second,
+    ):
+        settled = threading.Event()
+        other = threading.Thread(target=poll_until, args=(second, settled.is_set, "the first"))
+        other.start()
+
+        def share_the_partition():
+            latest = sorted(map(len, first_calls[-1:] + second_calls[-1:]))
+            return latest == [0, 1] and first.is_joined() and second.is_joined()
+
+        try:
+            poll_until(first, share_the_partition, "both to join")
+        finally:
+            settled.set()
+            other.join()
+        assert (first.assignment(), second.assignment()) == (first_calls[-1], second_calls[-1])
+
+
+@pytest.mark.parametrize("offset", [0, 10, 50])
+def test_nothing_fetched_before_a_seek_is_given_after_it(stream, partition, offset):
+    stream.produce(partition[0], numbered(range(100)))
+    with member_of(stream) as consumer:
+        poll_until(consumer, consumer.is_joined, "the assignment")
+        while not consumer.poll(0.1, limit=10):
+            pass
+        stream.remove_records(partition[0])  # so that only what was fetched has them
+        stream.produce(partition[0], numbered([100]))
+        consumer.seek(partition, offset)
+        assert column(poll_for(consumer, 1), "offsets") == [100]
+
+
+def test_an_offset_that_has_expired_is_logged(stream, partition, caplog):
+    stream.produce(partition[0], numbered(range(10)))
+    stream.move_group({partition: 4})
+    stream.remove_records(partition[0])
+    stream.produce(partition[0], numbered([10]))
+    with member_of(stream) as consumer:
+        assert column(poll_for(consumer, 1), "offsets") == [10]
+    assert f"Partition 0 of {partition[0]} does not hold offset 4" in caplog.text
+
+
+def test_records_are_found_by_time_and_carry_theirs(stream, partition):
+    times = [1_700_000_000_000 + 1000 * second for second in (0, 5, 3, 9)]
+    for time in times:
+        stream.produce(partition[0], numbered([time]), timestamp=time)
+    with cluster_of(stream) as cluster:
+        asked = [-5, times[0], times[0] + 1, times[1] + 1, times[3] + 1]
+        found = [cluster.offsets_for_time(iter([partition]), time)[partition] for time in asked]
+        assert found == [0, 0, 1, 3, 4]
+        assert column(cluster.read({partition: range(1, 3)}), "timestamps") == times[1:3]
