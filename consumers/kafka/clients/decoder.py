@@ -306,6 +306,7 @@ class Decoder:
     def _read_record(self, timestamps: list, keys: list, values: list, headers: list) -> bint:
         """False if it lies before the offset that was asked for."""
         source: _Input = self._input
+        size_before: longlong = self._size
         stop: longlong = source.length(1, source.position() + _MAX_LENGTH)
         stop += source.position()
         source.skip(1)  # attributes, of which none is in use
@@ -313,14 +314,15 @@ class Decoder:
         delta: longlong = source.varint()
         if not 0 <= delta < self._stop - self._base_offset or source.position() > stop:
             raise ValueError("an offset in it is impossible")
-        self._left -= 1
-        if self._base_offset + delta < self.next_offset:
-            source.skip(stop - source.position())
-            return False
         key = self._read_field(stop, _KEPT_BYTES)
         value = self._read_field(stop, _MAX_VALUE_BYTES)
         own_headers = self._read_headers(stop)
         source.skip(stop - source.position())
+        self._left -= 1
+        # Only now, so that a fault is met wherever in the batch reading starts.
+        if self._base_offset + delta < self.next_offset:
+            self._size = size_before
+            return False
         timestamp: longlong = self._timestamp + (0 if self._has_one_timestamp else delay)
         timestamps.append(timestamp)
         keys.append(key)

@@ -1,0 +1,75 @@
+"""Record batches as bytes: written by kafka-python, or by hand where no client would write them."""
+
+import struct
+
+from crc32c import crc32c
+from kafka.protocol.producer import ProduceRequest
+from kafka.record.memory_records import MemoryRecordsBuilder
+from kafka.record.util import encode_varint
+
+from streamnb.consumers.kafka.clients.base import POLL_BYTES, POLL_RECORDS
+from streamnb.consumers.kafka.clients.decoder import Decoder
+
+CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
+LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
+PARTITION = "topic", 3
+TIME = 1_700_000_000_000
+
+
+def by_kafka_python(rows, codec="none", offset=0, magic=2):
+    """Rows are (timestamp, key, value, headers)."""
+    builder = MemoryRecordsBuilder(magic, CODECS[codec], 2**30, offset=0 if magic else offset)
+    for row in rows:
+        builder.append(*row)
+    builder.close()
+    data = builder.buffer()
+    if magic == 1:  # a broker gives a compressed message set the offset of its last message
+        offset += len(rows) - 1
+    return struct.pack(">q", offset) + data[8:]
+
+
+def varint(number):
+    encoded = bytearray()
+    encode_varint(number, encoded.append)
+    return bytes(encoded)
+
+
+def field(data):
+    return varint(-1) if data is None else varint(len(data)) + data
+
+
+def record(delta, value, key=None, headers=()):
+    """The names of the headers are bytes."""
+    parts = [b"\0", varint(delta), varint(delta), field(key), field(value), varint(len(headers))]
+    return field(b"".join(parts + [field(name) + field(text) for name, text in headers]))
+
+
+def batch(body, count, *, offset=0, span=None, attributes=0, epoch=0, producer=-1, time=TIME):
+    """`body` holds the records, compressed as `attributes` says. They cover `span` offsets."""
+    last = (span or count) - 1
+    checked = struct.pack(">hiqqqhii", attributes, last, time, time + last, producer, -1, -1, count)
+    checked += body
+    return struct.pack(">qiibI", offset, len(checked) + 9, epoch, 2, crc32c(checked)) + checked
+
+
+def plain(values, **options):
+    return batch(b"".join(map(record, range(len(values)), values)), len(values), **options)
+
+
+def polls(data, offset=0, aborted=(), limit=POLL_RECORDS):
+    decoder = Decoder(PARTITION, data, offset, aborted)
+    while taken := decoder.take(limit, POLL_BYTES):
+        yield taken
+    assert decoder.is_exhausted and not decoder.is_corrupt
+
+
+def produce_bytes(admin, topic, data):
+    """Append a batch, exactly as it is, to partition 0 on a cluster of one broker."""
+    topic_type = ProduceRequest.TopicProduceData
+    partition = topic_type.PartitionProduceData(index=0, records=data)
+    topics = [topic_type(name=topic, partition_data=[partition])]
+    request = ProduceRequest(acks=-1, timeout_ms=60_000, topic_data=topics, max_version=9)
+    response = admin._manager.run(admin._manager.send, request, None, 120_000)
+    (answer,) = response.responses[0].partition_responses
+    assert not answer.error_code, answer
+    return answer.base_offset
