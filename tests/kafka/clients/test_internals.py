@@ -1,0 +1,123 @@
+"""What the adapters use of kafka-python beyond its public interface.
+
+When an upgrade moves one of these, the test that fails names it.
+"""
+
+import inspect
+import operator
+import pkgutil
+
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer
+from kafka.record import MemoryRecords
+
+FETCHER = "kafka.consumer.fetcher:Fetcher"
+MANAGER = "kafka.net.manager:KafkaConnectionManager"
+COORDINATOR = "kafka.coordinator.consumer:ConsumerCoordinator"
+SUBSCRIPTION = "kafka.consumer.subscription_state:SubscriptionState"
+CLIENT = "kafka.net.compat:KafkaNetClient"
+
+# The parameters that each starts with.
+SIGNATURES = {
+    f"{FETCHER}.__init__": "client subscriptions",
+    f"{FETCHER}.PartitionRecords.__init__": "fetch_offset tp records",
+    f"{FETCHER}._append": "drained part max_records update_offsets",
+    f"{FETCHER}._handle_fetch_response": "node_id fetch_offsets send_time response",
+    f"{FETCHER}._handle_offset_for_leader_epoch_response": "response requested_positions",
+    f"{FETCHER}._parse_fetched_data": "completed_fetch",
+    f"{MANAGER}._connect": "node conn",
+    f"{MANAGER}._do_bootstrap": "deadline",
+    f"{MANAGER}.get_connection": "node_id timeout_ms pop_on_close refresh_metadata_on_err "
+    "reset_backoff_on_connect",
+    f"{MANAGER}.connection_delay": "node_id",
+    f"{MANAGER}.update_backoff": "node_id",
+    f"{MANAGER}.send": "request node_id",
+    f"{MANAGER}.wait_for": "future timeout_ms",
+    f"{COORDINATOR}.fetch_committed_offsets": "partitions timeout_ms",
+    f"{COORDINATOR}.refresh_committed_offsets_if_needed": "timeout_ms",
+    f"{SUBSCRIPTION}.move_partition_to_end": "partition",
+    f"{SUBSCRIPTION}.seek": "partition offset",
+    f"{CLIENT}.__init__": "net manager",
+    f"{CLIENT}.connected": "node_id",
+    f"{CLIENT}.throttle_delay": "node_id",
+    "kafka:KafkaAdminClient._async_get_leader_for_partitions": "partitions",
+    "kafka.record.default_records:DefaultRecordBatchBuilder.__init__": "magic compression_type "
+    "is_transactional producer_id producer_epoch base_sequence batch_size",
+}
+# An override that is no longer called would fail in silence: each is beside its caller.
+OVERRIDES = {
+    "_fetcher.fetch_records": "kafka:KafkaConsumer._poll_once",
+    "self.fetched_records": f"{FETCHER}.fetch_records",
+    "self._append": f"{FETCHER}.fetched_records",
+    "self._parse_fetched_data": f"{FETCHER}.fetched_records",
+    "self.PartitionRecords": f"{FETCHER}._parse_fetched_data",
+    "self._handle_fetch_response": f"{FETCHER}._send_fetches_async",
+    "self._handle_offset_for_leader_epoch_response": (
+        f"{FETCHER}._send_offset_for_leader_epoch_request"
+    ),
+    "self._do_bootstrap": f"{MANAGER}.bootstrap_async",
+    "self._connect": f"{MANAGER}.get_connection",
+    "self.least_loaded_node": f"{MANAGER}.send",
+    "_coordinator.refresh_committed_offsets_if_needed": (
+        "kafka:KafkaConsumer._refresh_committed_offsets"
+    ),
+    "self._estimate_size_in_bytes": "kafka:KafkaProducer.send",
+}
+CONSUMER_ATTRIBUTES = [
+    "_client.cluster.add_listener",
+    "_client.cluster.bootstrap_brokers",
+    "_client.cluster.metadata_request",
+    "_client.cluster.start_refresh_loop",
+    "_client.cluster.update_metadata",
+    "_client._manager._conns",
+    "_client._manager._net.sleep",
+    "_client._manager.bootstrapped",
+    "_coordinator.coordinator_id",
+    "_coordinator.heartbeat.last_receive",
+    "_coordinator.request_rejoin",
+    "_fetcher._cached_log_truncation",
+    "_fetcher._completed_fetches",
+    "_fetcher._manager.run",
+    "_fetcher._next_partition_records",
+    "_fetcher._subscriptions.assignment",
+    "_subscription.missing_fetch_positions",
+    "_subscription.unsubscribe",
+]
+
+
+@pytest.mark.parametrize(("name", "expected"), SIGNATURES.items(), ids=SIGNATURES)
+def test_signature(name, expected):
+    _, *parameters = inspect.signature(pkgutil.resolve_name(name)).parameters
+    assert parameters[: len(expected.split())] == expected.split()
+
+
+@pytest.mark.parametrize(("call", "caller"), OVERRIDES.items(), ids=OVERRIDES)
+def test_override_is_called(call, caller):
+    assert call in inspect.getsource(pkgutil.resolve_name(caller))
+
+
+@pytest.fixture(scope="module")
+def consumer(broker):
+    with KafkaConsumer(bootstrap_servers=broker.address, group_id="internals") as opened:
+        yield opened
+
+
+@pytest.mark.parametrize("path", CONSUMER_ATTRIBUTES)
+def test_attribute_of_a_consumer(consumer, path):
+    parent, _, name = path.rpartition(".")
+    assert hasattr(operator.attrgetter(parent)(consumer), name)
+
+
+def test_a_request_in_flight_has_the_time_it_was_sent_third(broker):
+    async def in_flight(manager):
+        connection = await manager.get_connection(1)
+        connection.send_request(manager.cluster.metadata_request())
+        return connection.in_flight_requests[0]
+
+    with KafkaAdminClient(bootstrap_servers=broker.address, request_timeout_ms=7000) as admin:
+        _, _, sent_at, expires_at, _ = admin._manager.run(in_flight, admin._manager)
+    assert expires_at - sent_at == pytest.approx(7, abs=1)
+
+
+def test_memory_records_keep_their_buffer():
+    assert MemoryRecords(b"bytes")._buffer == b"bytes"
