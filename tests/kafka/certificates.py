@@ -35,13 +35,15 @@ def _private(key, encryption):
 
 
 def write_certificates(folder):
-    """ca.pem, broker.pem (with its key), client.pem, and client.key under KEY_PASSWORD."""
+    """ca.pem, broker.pem (with its key), client.pem, and client.key under KEY_PASSWORD.
+
+    The authority states no key usage, like one from a plain `openssl req -x509`.
+    """
     authority, broker, client = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
-    signs = x509.KeyUsage(*[False] * 5, True, *[False] * 3)
     is_authority = x509.BasicConstraints(ca=True, path_length=None)
     loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
     files = {
-        "ca.pem": _certificate("authority", authority, authority, is_authority, signs),
+        "ca.pem": _certificate("authority", authority, authority, is_authority),
         "broker.pem": _private(broker, serialization.NoEncryption())
         + _certificate("broker", broker, authority, loopback),
         "client.pem": _certificate("client", client, authority),

@@ -1,9 +1,12 @@
 """TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
 
+import ssl
+
 import pytest
 from confluent_kafka import admin
 
-from streamnb.consumers.kafka import Sasl, Tls
+from streamnb.consumers.kafka import Connection, Sasl, Tls, WorkerError
+from streamnb.consumers.kafka.clients.cluster import check_reachable
 from tests.kafka.broker import Broker
 from tests.kafka.certificates import KEY_PASSWORD, write_certificates
 from tests.kafka.processes import only_error, wait_for
@@ -94,6 +97,27 @@ def assert_works(stream, *flags, env=None):
 @both_clients
 def test_tls(stream, broker, certificates):
     assert_works(stream, *via(broker, "TLS"), "--tls-ca", certificates / "ca.pem")
+
+
+def test_a_plain_authority_under_the_strict_defaults_of_python_3_13(
+    broker, certificates, monkeypatch, tmp_path
+):
+    def strict_context(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def connect(host, folder, timeout):
+        tls = Tls(ca=folder / "ca.pem")
+        check_reachable(Connection(f"{host}:{broker.ports['TLS']}", tls=tls, timeout=timeout))
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    connect("127.0.0.1", certificates, 30)
+    with pytest.raises(WorkerError, match="mismatch"):
+        connect("localhost", certificates, 2)
+    write_certificates(tmp_path)
+    with pytest.raises(WorkerError, match="certificate verify failed"):
+        connect("127.0.0.1", tmp_path, 2)
 
 
 @both_clients
