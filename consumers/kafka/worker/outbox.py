@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamnb.consumers.errors import SendFailed
 from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.clients.base import Headers, Producer, RecordBatch
+from streamnb.consumers.kafka.clients.base import Headers, Producer, RecordBatch, Unreadable
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.writer import RecordLimit, record_bytes
 from streamnb.consumers.kafka.state.topics import Topics
@@ -29,6 +29,9 @@ TRACING_HEADERS = (
     "correlation",
 )
 _FLUSH_TIMEOUT = 5.0
+# Inputs are kept too: a topic's limits may change, and turn an answer into an error record.
+_FULL_BYTES = 32 * 1024 * 1024
+_ERROR_HEADERS_BYTES = 1024
 _TOO_LARGE = Refusal(Reason.TOO_LARGE, "the prediction, with its key and headers, is too large")
 _NO_KEY = Refusal(Reason.NO_KEY, "the predictions topic is compacted and needs a key")
 
@@ -46,12 +49,20 @@ class Outbox:
         self._cluster = cluster
         self._topics = topics
         self._unacknowledged: list[tuple[RecordBatch, Answers]] = []
+        self._bytes = 0
         self._producer: Producer | None = None
         self._connect()
+
+    @property
+    def is_full(self) -> bool:
+        """Whether to flush before publishing the next poll, so that memory stays bounded."""
+        return self._bytes >= _FULL_BYTES
 
     def publish(self, batch: RecordBatch, answers: Answers) -> list[tuple[int, Refusal]]:
         """Gives the rows whose predictions Kafka would not take, and which became errors."""
         self._unacknowledged.append((batch, answers))
+        self._bytes += batch.size + sum(map(len, answers.predictions))
+        self._bytes += _ERROR_HEADERS_BYTES * len(answers.refusals)
         if not self._producer:
             return []
         return self._send(self._producer, batch, answers).refusals[len(answers.refusals) :]
@@ -67,6 +78,7 @@ class Outbox:
             self.close()
             raise
         self._unacknowledged.clear()
+        self._bytes = 0
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
@@ -138,15 +150,17 @@ class Outbox:
     def _error_record(
         self, batch: RecordBatch, row: int, refusal: Refusal
     ) -> tuple[bytes | None, bytes, Headers]:
+        key, value, traces = batch.keys[row], batch.values[row], _tracing(batch.headers[row])
+        detail = value.detail if isinstance(value, Unreadable) else refusal.detail
+        value = value or b""
         said = {
             "reason": refusal.reason.value,
-            "detail": refusal.detail,
+            "detail": detail[: self._room // 16],  # it may quote the message
             "source_topic": batch.topic,
             "source_partition": batch.partition,
             "source_offset": batch.offsets[row],
         }
-        own = [(name, str(text).encode(errors="replace")) for name, text in said.items()]
-        key, value, traces = batch.keys[row], batch.values[row] or b"", _tracing(batch.headers[row])
+        own: Headers = [(name, str(text).encode(errors="replace")) for name, text in said.items()]
         if record_bytes(key, value, own + traces) > self._room:
             own.append(("truncated", b"true"))
             if record_bytes(key, None, traces) > self._room // 2:
