@@ -169,6 +169,9 @@ class RangeConsumer(Consumer, Protocol):
 
     def release(self, partition: Partition) -> None: ...
 
+    def is_connected(self) -> bool:
+        """To any broker at all."""
+
     def is_throttled(self) -> bool:
         """Whether a broker has told it to wait, because of a quota."""
 

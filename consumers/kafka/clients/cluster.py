@@ -2,15 +2,17 @@
 whichever client carries the messages: they are few, and this way they are written once."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamnb.consumers.errors import Denied, Unavailable
+from streamnb.consumers.kafka.clients import discovery
 from streamnb.consumers.kafka.clients.base import Offsets, Partition, RecordBatch
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_net import (
@@ -21,6 +23,7 @@ from streamnb.consumers.kafka.clients.kafka_python_net import (
 )
 from streamnb.consumers.kafka.clients.reader import RangeReader
 
+log = logging.getLogger(__package__)
 Answer = TypeVar("Answer")
 
 _RETRY_PAUSE = 0.1
@@ -35,7 +38,8 @@ class TopicInfo:
 @dataclass(frozen=True)
 class TopicSpec:
     partitions: int
-    config: dict[str, str]
+    config: dict[str, str]  # what the topic must have
+    tuning: dict[str, str] = field(default_factory=dict)  # what it can do without
 
 
 def check_reachable(connection: Connection) -> None:
@@ -46,13 +50,15 @@ def check_reachable(connection: Connection) -> None:
 class Cluster:
     """Connects at the first call. Use one for each thread.
 
-    `group` is one that the ACLs allow; it is never joined. `heartbeat` is the range reader's.
+    `group` is one that the ACLs allow; it is never joined. `heartbeat` is called often during
+    anything that may take long, and may raise to cut it short.
     """
 
     def __init__(
         self, connection: Connection, group: str, heartbeat: Callable[[], None] = lambda: None
     ) -> None:
         self.connection = connection
+        self._heartbeat = heartbeat
         self._new_reader = lambda: RangeReader(self.connection, group, heartbeat)
         self._reader: RangeReader | None = None
         self._admin: Any = None
@@ -112,22 +118,22 @@ class Cluster:
         return self._ask(describe)
 
     def create(self, specs: Mapping[str, TopicSpec]) -> dict[str, str]:
-        """Create topics with the brokers' replication factor. Gives the reason for each refusal."""
+        """Create topics with the brokers' replication factor, and as much of their tuning as the
+        cluster allows. Gives the reason for each refusal."""
         if self.connection.mock:
             with translated():
                 make_mock_topics(self.connection, specs)
             return {}
-        wanted = {
-            name: {"num_partitions": spec.partitions, "configs": spec.config}
-            for name, spec in specs.items()
-        }
-        answer = self._ask(lambda admin: admin.create_topics(wanted, raise_errors=False))
-        fine = (errors.NoError, errors.TopicAlreadyExistsError)  # workers may start together
-        refusals = {
-            topic["name"]: topic["error_message"] or errors.for_code(topic["error_code"]).message
-            for topic in answer["topics"]
-            if errors.for_code(topic["error_code"]) not in fine
-        }
+        refusals = self._create({name: (spec, spec.tuning) for name, spec in specs.items()})
+        for name in [name for name in refusals if specs[name].tuning]:
+            spec, allowed = specs[name], {}
+            for setting, value in spec.tuning.items():
+                if not self._create({name: (spec, allowed | {setting: value})}, validate_only=True):
+                    allowed[setting] = value
+            del refusals[name]
+            refusals |= self._create({name: (spec, allowed)})
+            if name not in refusals and (left_out := sorted(spec.tuning.keys() - allowed)):
+                log.info("The cluster does not allow our %s for %s", ", ".join(left_out), name)
         self._ask(lambda admin: admin.wait_for_topics(specs.keys() - refusals))
         return refusals
 
@@ -168,6 +174,29 @@ class Cluster:
             return None
         return len(self._ask(lambda admin: admin.describe_groups([group]))[group]["members"])
 
+    def _create(
+        self, topics: Mapping[str, tuple[TopicSpec, dict[str, str]]], validate_only: bool = False
+    ) -> dict[str, str]:
+        """Each topic comes with the tuning to ask for. Gives the reason for each refusal."""
+        wanted = {
+            name: {"num_partitions": spec.partitions, "configs": spec.config | tuning}
+            for name, (spec, tuning) in topics.items()
+        }
+
+        def create(admin: Any) -> dict[str, str]:
+            answer = admin.create_topics(wanted, validate_only=validate_only, raise_errors=False)
+            refusals = {}
+            for topic in answer["topics"]:
+                error = errors.for_code(topic["error_code"])
+                if error is errors.RequestTimedOutError:  # the controller is being replaced
+                    raise error(topic["name"])
+                # Workers may start together.
+                if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+                    refusals[topic["name"]] = topic["error_message"] or error.message
+            return refusals
+
+        return self._ask(create)
+
     def _disconnect(self) -> None:
         admin, self._admin = self._admin, None
         if admin:
@@ -181,14 +210,19 @@ class Cluster:
 
     def _ask(self, question: Callable[[Any], Answer]) -> Answer:
         """Leaders and coordinators move, and new topics take a moment: ask again for a while."""
-        deadline = time.monotonic() + self.connection.timeout
+        began = time.monotonic()
         while True:
             try:
                 with translated():
                     self._admin = self._admin or KafkaAdminClient(**common_config(self.connection))
                     return question(self._admin)
-            except Unavailable:
+            except Unavailable as error:
+                timeout = self.connection.timeout
+                is_missing = isinstance(error.__context__, errors.UnknownTopicOrPartitionError)
+                if self._admin and not is_missing:  # some brokers answer, but not all
+                    timeout = max(timeout, discovery.failover_timeout(self.connection))
                 self._disconnect()  # it would go on asking the coordinator that it has cached
-                if time.monotonic() > deadline:
+                if time.monotonic() > began + timeout:
                     raise
+                self._heartbeat()
                 time.sleep(_RETRY_PAUSE)

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 
 from streamnb.consumers.errors import Denied, Unavailable, WorkerError
-from streamnb.consumers.kafka.clients import base
+from streamnb.consumers.kafka.clients import base, discovery
 from streamnb.consumers.kafka.clients.connection import Connection
 
 DENIED = {
@@ -28,7 +28,7 @@ _log = logging.getLogger("kafka.librdkafka")
 
 def common_config(connection: Connection) -> dict[str, Any]:
     config: dict[str, Any] = {
-        "bootstrap.servers": ",".join(connection.servers),
+        "bootstrap.servers": ",".join(discovery.servers(connection)),
         "client.id": "streamnb",
         "logger": _log,
         "security.protocol": connection.security_protocol,

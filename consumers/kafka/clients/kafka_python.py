@@ -160,6 +160,7 @@ class _GroupConsumer(GroupReader):
             heartbeat_interval_ms=membership.heartbeat_ms,
         )
         self._assigned_at = 0.0
+        self._error: Exception | None = None
         self._consumer.subscribe(membership.topics, listener=_Listener(self._consumer, self))
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
@@ -168,7 +169,17 @@ class _GroupConsumer(GroupReader):
         deadline = time.monotonic() + _JOIN_TIMEOUT
         while not batches and not self._is_stable() and time.monotonic() < deadline:
             batches = super().poll(_JOIN_POLL, limit)
+        if self._error and not batches:
+            error, self._error = self._error, None
+            raise error
         return batches
+
+    def note_revoked(self) -> Offsets:
+        try:
+            return super().note_revoked()
+        except Exception as error:  # kafka-python would put an error of its own in its place
+            self._error = error
+            return {}
 
     def note_assigned(self) -> None:
         super().note_assigned()
@@ -219,6 +230,10 @@ class _RangeConsumer(_Consumer):
         # The last may stay: nothing is fetched between polls, and its metadata is kept.
         if others := self._consumer.assignment() - {partition}:
             self._assign(others)
+
+    def is_connected(self) -> bool:
+        client = self._consumer._client
+        return any(client.connected(broker.node_id) for broker in client.cluster.brokers())
 
     def is_throttled(self) -> bool:
         client = self._consumer._client

@@ -3,15 +3,16 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from kafka import KafkaProducer, TopicPartition, errors
 from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import OffsetForLeaderEpochRequest
 
 from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
+from streamnb.consumers.kafka.clients import discovery
 from streamnb.consumers.kafka.clients.base import (
     RECONNECT_BACKOFF_MAX_MS,
     REQUEST_TIMEOUT_MS,
@@ -19,16 +20,16 @@ from streamnb.consumers.kafka.clients.base import (
     Partition,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.kafka_python_bootstrap import Manager
 
 MOCK_API_VERSION = (2, 3)
-_LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 
 def common_config(connection: Connection) -> dict[str, Any]:
     config = {
-        "bootstrap_servers": connection.servers,
+        "bootstrap_servers": discovery.servers(connection),
         "client_id": "streamnb",
-        "kafka_client": _NetClient,
+        "kafka_client": partial(_NetClient, connection),
         "bootstrap_timeout_ms": connection.timeout * 1000,
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
         "reconnect_backoff_max_ms": RECONNECT_BACKOFF_MAX_MS,
@@ -94,52 +95,10 @@ def translated() -> Iterator[None]:
         raise WorkerError(f"Kafka refused a request ({error}).") from None
 
 
-class _Manager(KafkaConnectionManager):
-    """Says why a first connection failed, which kafka-python only logs, and tidies up after it."""
-
-    _failure: Exception | None = None
-    _was_logging_in = False
-
-    def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.cluster.is_bootstrap(node_id):
-            return super().get_connection(node_id, *args, **kwargs)
-        if isinstance(self._failure, _LOGIN_ERRORS):
-            raise self._failure  # trying again would not help
-        connection = super().get_connection(node_id, *args, **kwargs)
-        connection.close_future.add_errback(self._note_failure, connection)
-        return connection
-
-    def bootstrap(self, *args: Any, **kwargs: Any) -> None:
-        try:
-            super().bootstrap(*args, **kwargs)
-        except errors.KafkaError:
-            self.close()
-            self._net.close()
-            raise self._explanation() from None
-
-    def _note_failure(self, connection: Any, failure: Exception) -> None:
-        self._failure = failure
-        # kafka-python drops a broker's refusal if it arrives together with the hang-up.
-        self._was_logging_in = connection.sasl_enabled and bool(connection.broker_version_data)
-
-    def _explanation(self) -> WorkerError:
-        servers, cause = ",".join(self.config["bootstrap_servers"]), self._failure or "no answer"
-        if not self._was_logging_in:
-            return Unavailable(
-                f"Cannot reach Kafka at {servers} ({cause}). "
-                "Check the address, and whether the broker expects TLS or SASL."
-            )
-        kind = WorkerError if isinstance(cause, _LOGIN_ERRORS) else Unavailable
-        return kind(
-            f"Kafka at {servers} refused the login ({cause}). "
-            "Check the SASL mechanism, user name and password."
-        )
-
-
 class _NetClient(KafkaNetClient):
-    def __init__(self, **config: Any) -> None:
+    def __init__(self, connection: Connection, **config: Any) -> None:
         net = NetworkSelector(**config)
-        super().__init__(net, _Manager(net, **config))
+        super().__init__(net, Manager(connection, net, **config))
         # kafka-python 3.0 has this option but does not pass it on. A topic that a broker made
         # by itself would have a retention that loses the model.
         self.cluster.config["allow_auto_create_topics"] = False

@@ -13,13 +13,11 @@ log = logging.getLogger(__name__)
 DEFAULT_PARTITIONS = 6
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
-# Kafka never compacts a partition's newest segment, so segments must be closed soon.
-_COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.ms": str(10 * 60 * 1000),
-    "min.cleanable.dirty.ratio": "0.1",
-}
-_SNAPSHOTS = _COMPACTED | {
+_COMPACTED = {"cleanup.policy": "compact"}
+# Kafka never compacts a partition's newest segment, so segments should be closed soon. Managed
+# clusters refuse some of these, and then space is only freed later.
+_COMPACTED_SOON = {"segment.ms": str(10 * 60 * 1000), "min.cleanable.dirty.ratio": "0.1"}
+_SNAPSHOTS_TUNING = _COMPACTED_SOON | {
     "segment.bytes": str(32 * 1024 * 1024),
     "delete.retention.ms": str(60 * 60 * 1000),
 }
@@ -74,8 +72,8 @@ class Topics:
             self.labels: TopicSpec(partitions or 1, _KEPT_FOR_EVER),
             self.predictions: TopicSpec(spread, {}),
             self.errors: TopicSpec(1, {}),
-            self.control: TopicSpec(1, _COMPACTED),
-            self.snapshots: TopicSpec(1, _SNAPSHOTS),
+            self.control: TopicSpec(1, _COMPACTED, _COMPACTED_SOON),
+            self.snapshots: TopicSpec(1, _COMPACTED, _SNAPSHOTS_TUNING),
         }
 
 

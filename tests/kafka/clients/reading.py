@@ -1,11 +1,27 @@
-"""The clients by themselves, with no worker around them."""
+"""Driving the clients, by themselves or side by side."""
 
 import contextlib
 
 from streamnb.consumers.kafka.clients import client_for
 from streamnb.consumers.kafka.clients.base import Membership
 from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.connection import CLIENTS
 from tests.kafka.processes import wait_for
+from tests.kafka.stream import Stream
+
+
+@contextlib.contextmanager
+def streams_on(address, folder):
+    """A stream for each client, so that one slow fault serves to test both."""
+    with contextlib.ExitStack() as stack:
+        streams = [Stream(address, folder, client) for client in CLIENTS]
+        for stream in streams:
+            stack.callback(stream.close)
+        try:
+            yield streams
+        finally:
+            for worker in (worker for stream in streams for worker in stream.workers):
+                print(f"--- {worker.log_path.name}\n{worker.log}")
 
 
 def cluster_of(stream, connection=None):

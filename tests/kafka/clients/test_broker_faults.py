@@ -1,12 +1,15 @@
-"""A broker that loses the end of a log, or comes back at another address."""
+"""A broker that loses the end of a log, comes back at another address, or enforces a quota."""
 
 import contextlib
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from kafka import KafkaAdminClient
+from kafka.protocol.admin import AlterClientQuotasRequest
 
 from streamnb.consumers.errors import OutOfRange
-from streamnb.consumers.kafka.clients.connection import CLIENTS
-from tests.kafka.broker import Broker
+from tests.kafka.broker import Broker, free_ports
 from tests.kafka.clients.reading import (
     cluster_of,
     column,
@@ -14,9 +17,9 @@ from tests.kafka.clients.reading import (
     numbered,
     poll_for,
     poll_until,
+    streams_on,
 )
 from tests.kafka.processes import wait_for
-from tests.kafka.stream import Stream
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +30,8 @@ def broker(kafka_jars):
 
 @pytest.fixture
 def streams(broker, tmp_path):
-    """One for each client, so that both go through the same restart."""
-    with contextlib.ExitStack() as stack:
-        opened = [Stream(broker.address, tmp_path, client) for client in CLIENTS]
+    with streams_on(broker.address, tmp_path) as opened:
         for stream in opened:
-            stack.callback(stream.close)
             stream.create(stream.topics.events)
         yield opened
 
@@ -76,3 +76,51 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
     for stream in streams:  # one that starts from the committed offset notices it too
         with member_of(stream) as consumer:
             assert column(poll_for(consumer, 60), "offsets") == list(range(100, 160))
+
+
+def test_a_broker_that_moves_to_another_address_that_was_given(broker, tmp_path):
+    (port,) = free_ports(1)
+    with streams_on(f"{broker.address},127.0.0.1:{port}", tmp_path) as streams:
+        workers = [stream.start("--snapshot-interval", 1) for stream in streams]
+        for stream, worker in zip(streams, workers, strict=True):
+            worker.wait_until_ready()
+            stream.send_labels(20)
+            stream.settle()
+        broker.kill()
+        broker.start(port)
+        for stream in streams:
+            stream.reconnect()
+            stream.send_labels(20, producer=stream.producer())
+        for stream in streams:
+            stream.assert_nothing_lost()
+            stream.wait_for_snapshot()
+
+
+@contextlib.contextmanager
+def consumer_byte_rate(broker, rate):
+    def alter(remove):
+        entry = AlterClientQuotasRequest.EntryData
+        entity = entry.EntityData(entity_type="client-id", entity_name="streamnb")
+        change = entry.OpData(key="consumer_byte_rate", value=rate, remove=remove)
+        request = AlterClientQuotasRequest(entries=[entry(entity=[entity], ops=[change])])
+        (answer,) = admin._manager.run(admin._manager.send, request).entries
+        assert not answer.error_code
+
+    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        alter(remove=False)
+        yield
+        alter(remove=True)
+
+
+def test_reads_wait_for_as_long_as_a_quota_says(broker, streams):
+    """They share the quota: 26 MB at 1 MiB a second."""
+    chunks = [os.urandom(512 * 1024) for _ in range(25)]
+
+    def read(stream):
+        with cluster_of(stream) as cluster:
+            return column(cluster.read({(stream.topics.events, 0): range(len(chunks))}), "values")
+
+    with consumer_byte_rate(broker, 1024 * 1024), ThreadPoolExecutor() as pool:
+        for stream in streams:
+            stream.produce(stream.topics.events, [(None, chunk) for chunk in chunks])
+        assert all(values == chunks for values in pool.map(read, streams))
