@@ -16,6 +16,8 @@ POLL_RECORDS = 5000
 BATCH_BYTES = 256 * 1024
 # A poll ends with the record that takes it past this, however well the records were compressed.
 POLL_BYTES = 8 * 1024 * 1024
+# From one partition. Nothing is fetched ahead, so a quick reader needs few round trips.
+LARGE_FETCH_BYTES = 4 * 1024 * 1024
 # Kafka's default, and the most that we send at once whatever a topic allows.
 MAX_SEND_BYTES = 1024 * 1024
 # A batch that takes longer is handed back, and the outbox starts afresh with a new producer.

@@ -56,7 +56,7 @@ class _GroupConsumer(kafka_python.GroupReader):
     """Commits in the background: a commit that waits never returns if the broker dies under it."""
 
     def __init__(self, connection: Connection, membership: Membership) -> None:
-        super().__init__(connection, membership)
+        super().__init__(connection, membership, max_partition_fetch_bytes=base.LARGE_FETCH_BYTES)
         config = {
             "group.id": membership.group,
             "enable.auto.commit": False,
@@ -70,6 +70,7 @@ class _GroupConsumer(kafka_python.GroupReader):
         self._offsets: dict[Partition, TopicPartition] = {}  # the latest since the last rebalance
         self._commit_failed = False
         self._has_coordinator = False
+        self._is_closed = False
         self._error: WorkerError | None = None
         with contextlib.ExitStack() as on_failure, translated():
             on_failure.callback(super().close)
@@ -91,7 +92,7 @@ class _GroupConsumer(kafka_python.GroupReader):
         return super().poll(timeout, limit)
 
     def is_joined(self) -> bool:
-        return self._is_assigned and self._has_coordinator
+        return self._is_assigned and self._has_coordinator and self.is_connected()
 
     def commit(self, offsets: Offsets) -> bool:
         for partition, offset in offsets.items():
@@ -111,20 +112,27 @@ class _GroupConsumer(kafka_python.GroupReader):
         leaving = threading.Thread(target=leave, daemon=True)
         leaving.start()
         leaving.join(_CLOSE_TIMEOUT)
+        self._is_closed = True  # callbacks that come later must not reach the caller
         super().close()
 
     def _on_assign(self, member: Any, partitions: list[Any]) -> None:
         member.assign([])  # so that librdkafka fetches nothing
+        if self._is_closed:
+            return
         self._assign([(each.topic, each.partition) for each in partitions])
         self._has_coordinator = True
         self.note_assigned()
 
     def _on_revoke(self, *_: Any) -> None:
-        if (offsets := self.note_revoked()) or self._offsets:
-            with contextlib.suppress(WorkerError):  # the next owner repeats some work
-                self.commit(offsets)  # librdkafka finishes it before it rejoins
-        self._offsets = {}
-        self._unassign()
+        if self._is_closed:
+            return
+        try:
+            if (offsets := self.note_revoked()) or self._offsets:
+                with contextlib.suppress(WorkerError):  # the next owner repeats some work
+                    self.commit(offsets)  # librdkafka finishes it before it rejoins
+        finally:
+            self._offsets = {}
+            self._unassign()
 
     def _note_commit(self, error: Any, partitions: list[Any]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):

@@ -21,13 +21,15 @@ from streamnb.consumers.kafka.clients.base import (
     RecordBatch,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
-from streamnb.consumers.kafka.clients.kafka_python_fetcher import BatchFetcher
+from streamnb.consumers.kafka.clients.kafka_python_fetcher import BatchFetcher, Paused
 from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
 
 _JOIN_POLL = 0.25
 _JOIN_TIMEOUT = 2.0
 _COMMIT_TIMEOUT_MS = 5000
 _CLOSE_TIMEOUT_MS = 2000
+# Room for the largest batch that a broker takes by default, which is 100 MiB.
+_RESPONSE_BYTES = 128 * 1024 * 1024
 # Fills batches under load, and adds little to latency.
 _LINGER_MS = 1
 
@@ -41,6 +43,7 @@ class _Consumer:
                 enable_auto_commit=False,
                 isolation_level="read_committed",
                 fetch_max_bytes=base.POLL_BYTES,  # from each broker; one batch may be larger
+                receive_message_max_bytes=_RESPONSE_BYTES,
                 metadata_max_age_ms=base.METADATA_AGE_MS,
                 metrics_enabled=False,
                 retry_backoff_ms=20,  # also how long a poll sleeps while it has no connection
@@ -55,6 +58,10 @@ class _Consumer:
 
     def positions(self, partitions: Iterable[Partition]) -> Offsets:
         return {each: at.offset for each in partitions if (at := self._fetcher.position(each))}
+
+    def is_connected(self) -> bool:
+        client = self._consumer._client
+        return any(client.connected(broker.node_id) for broker in client.cluster.brokers())
 
     def close(self) -> None:
         with contextlib.suppress(errors.KafkaError):
@@ -81,15 +88,12 @@ class GroupReader(_Consumer):
         self._is_assigned = False
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
-        batches = [] if self._is_newly_assigned else super().poll(timeout, limit)
-        if self._is_newly_assigned:
-            self._membership.on_assign(self._consumer.assignment())
-            self._fetcher.is_paused = False
-        return batches
-
-    @property
-    def _is_newly_assigned(self) -> bool:
-        return self._is_assigned and self._fetcher.is_paused
+        if not self._fetcher.is_paused:
+            with contextlib.suppress(Paused):
+                return super().poll(timeout, limit)
+        self._membership.on_assign(self._consumer.assignment())
+        self._fetcher.is_paused = False
+        return []
 
     def assignment(self) -> set[Partition]:
         return self._consumer.assignment() if self._is_assigned else set()
@@ -104,7 +108,7 @@ class GroupReader(_Consumer):
 
     def note_revoked(self) -> Offsets:
         """Gives the offsets to commit."""
-        self._is_assigned = False
+        self._is_assigned = self._fetcher.is_paused = False
         return self._membership.on_revoke()
 
     def _unassign(self) -> None:
@@ -217,8 +221,12 @@ class _GroupConsumer(GroupReader):
 
 class _RangeConsumer(_Consumer):
     def __init__(self, connection: Connection, group: str) -> None:
-        wait = base.READER_FETCH_WAIT_MS
-        super().__init__(connection, auto_offset_reset="none", fetch_max_wait_ms=wait)
+        super().__init__(
+            connection,
+            auto_offset_reset="none",
+            fetch_max_wait_ms=base.READER_FETCH_WAIT_MS,
+            max_partition_fetch_bytes=base.LARGE_FETCH_BYTES,
+        )
 
     def assign(self, offsets: Offsets) -> None:
         self._assign(offsets)
@@ -230,10 +238,6 @@ class _RangeConsumer(_Consumer):
         # The last may stay: nothing is fetched between polls, and its metadata is kept.
         if others := self._consumer.assignment() - {partition}:
             self._assign(others)
-
-    def is_connected(self) -> bool:
-        client = self._consumer._client
-        return any(client.connected(broker.node_id) for broker in client.cluster.brokers())
 
     def is_throttled(self) -> bool:
         client = self._consumer._client

@@ -21,6 +21,10 @@ log = logging.getLogger(__package__)
 _CORRUPT_FETCHES = 3
 
 
+class Paused(Exception):
+    """Ends a poll at once, where kafka-python would wait out its timeout."""
+
+
 class _PartitionRecords:
     """One partition's part of a fetch response. False once nothing is left of it."""
 
@@ -50,7 +54,7 @@ class BatchFetcher(Fetcher):
 
     def __init__(self, *args: Any, **config: Any) -> None:
         super().__init__(*args, **config)
-        #: While set, polls give no records.
+        #: While set, a poll raises Paused instead of fetching.
         self.is_paused = False
         self._room = POLL_BYTES
         self._discarded_at: dict[Partition, float] = {}
@@ -74,7 +78,9 @@ class BatchFetcher(Fetcher):
         self._cached_log_truncation = None
 
     def fetch_records(self, *args: Any, **kwargs: Any) -> tuple[dict[Any, Any], bool]:
-        return ({}, True) if self.is_paused else super().fetch_records(*args, **kwargs)
+        if self.is_paused:
+            raise Paused
+        return super().fetch_records(*args, **kwargs)
 
     def fetched_records(self, *args: Any, **kwargs: Any) -> tuple[dict[Any, Any], bool]:
         self._room = POLL_BYTES

@@ -20,7 +20,7 @@ from streamnb.consumers.kafka.clients.base import (
     Partition,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
-from streamnb.consumers.kafka.clients.kafka_python_bootstrap import Manager
+from streamnb.consumers.kafka.clients.kafka_python_manager import Manager
 
 MOCK_API_VERSION = (2, 3)
 

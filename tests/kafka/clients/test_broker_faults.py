@@ -9,6 +9,7 @@ from kafka import KafkaAdminClient
 from kafka.protocol.admin import AlterClientQuotasRequest
 
 from streamnb.consumers.errors import OutOfRange
+from streamnb.consumers.kafka.clients import client_for
 from tests.kafka.broker import Broker, free_ports
 from tests.kafka.clients.reading import (
     cluster_of,
@@ -38,7 +39,7 @@ def streams(broker, tmp_path):
 
 def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
     with contextlib.ExitStack() as stack:
-        running, epochs = {}, {}
+        running, ranges, epochs = {}, {}, {}
         for stream in streams:
             stream.produce(stream.topics.events, numbered(range(100)))
             stream.produce(stream.topics.events, numbered(range(100, 150)))
@@ -46,6 +47,10 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
             epochs[stream] = poll_for(consumer, 150)[-1].leader_epoch
             assert consumer.commit({(stream.topics.events, 0): 150})
             wait_for(stream.committed, "the commit")
+            ranges[stream] = client_for(stream.connection).range_consumer(stream.connection, "")
+            stack.callback(ranges[stream].close)
+            ranges[stream].assign({(stream.topics.events, 0): 0})
+            poll_for(ranges[stream], 150)
         broker.kill()
         for stream, consumer in running.items():
             poll_until(consumer, lambda c=consumer: not c.is_joined(), "the loss to be noticed")
@@ -61,6 +66,8 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
                 f"partition 0 of {partition[0]}: going back from offset 150 to 100" in caplog.text
             )
             poll_until(consumer, consumer.is_joined, "the consumer to rejoin")
+            with pytest.raises(OutOfRange):
+                poll_for(ranges[stream], 1)
 
             old_epoch, new_epoch = epochs[stream], new[0].leader_epoch
             cluster = stack.enter_context(cluster_of(stream))

@@ -97,3 +97,19 @@ def test_records_are_found_by_time_and_carry_theirs(stream, partition):
         found = [cluster.offsets_for_time(iter([partition]), time)[partition] for time in asked]
         assert found == [0, 0, 1, 3, 4]
         assert column(cluster.read({partition: range(1, 3)}), "timestamps") == times[1:3]
+
+
+def test_an_error_while_partitions_are_revoked_reaches_the_poll(stream, partition):
+    def on_revoke():
+        if failures:
+            raise failures.pop()
+        return {}
+
+    failures = []
+    with member_of(stream, on_revoke=on_revoke) as consumer:
+        poll_until(consumer, consumer.is_joined, "the assignment")
+        failures.append(Unavailable("not now"))
+        stream.add_partitions(partition[0], 2)
+        with pytest.raises(Unavailable, match="not now"):
+            poll_for(consumer, 1)
+        poll_until(consumer, lambda: len(consumer.assignment()) == 2, "both partitions")

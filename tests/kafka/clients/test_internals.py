@@ -57,6 +57,8 @@ OVERRIDES = {
     ),
     "self._do_bootstrap": f"{MANAGER}.bootstrap_async",
     "self._connect": f"{MANAGER}.get_connection",
+    "self._build_transport": f"{MANAGER}._connect",
+    "recvd_data, err = self._sock_recv()": "kafka.net.transport:KafkaTCPTransport._read_from_sock",
     "self.least_loaded_node": f"{MANAGER}.send",
     "_coordinator.refresh_committed_offsets_if_needed": (
         "kafka:KafkaConsumer._refresh_committed_offsets"

@@ -1,11 +1,13 @@
-"""How a kafka-python client finds a broker that answers, at first and after losing them all.
+"""A kafka-python client's connections: finding a broker that answers, and finding one again.
 
 Left alone it gives one broker at a time the whole timeout, and bootstraps only once.
 """
 
 import random
+import ssl
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from kafka import errors
@@ -22,6 +24,7 @@ _FINAL_ERRORS = (*_LOGIN_ERRORS, errors.IncompatibleBrokerVersion)
 _STAGGER, _MAX_STAGGER = 0.25, 1.0
 # A broker that has owed an answer for this many seconds is given no request that another can take.
 _OVERDUE = 1.0
+_RECEIVE_BYTES = 1024 * 1024
 
 
 class Manager(KafkaConnectionManager):
@@ -78,6 +81,11 @@ class Manager(KafkaConnectionManager):
         ):
             self._is_bootstrapping = True
             self.call_soon(self._do_bootstrap, time.monotonic() + self._connection.timeout)
+
+    async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        transport = await super()._build_transport(*args, **kwargs)
+        transport._sock_recv = partial(_receive, transport._sock)
+        return transport
 
     async def _race(
         self,
@@ -157,6 +165,20 @@ class Manager(KafkaConnectionManager):
             f"Cannot reach Kafka at {servers} ({cause}). "
             "Check the address, and whether the broker expects TLS or SASL."
         )
+
+
+def _receive(sock: Any) -> tuple[bytes, Exception | None]:
+    """All that has arrived. kafka-python reads 4 KB at a time, and waits for the GIL after each."""
+    pieces = []
+    try:
+        while piece := sock.recv(_RECEIVE_BYTES):
+            pieces.append(piece)
+        error = errors.KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        error = None
+    except OSError as cause:
+        error = errors.KafkaConnectionError(cause)
+    return b"".join(pieces), error
 
 
 def _address(broker: Any) -> str:
