@@ -47,6 +47,15 @@ class Manager(KafkaConnectionManager):
             self._net.close()
             raise explanation from None
 
+    def send(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().send(*args, **kwargs)
+        except errors.UnknownBrokerIdError as error:
+            # A new leader may be named before its address is known. Raised during a poll, this
+            # would lose the records in hand, and nothing would be fetched from that broker again.
+            self.cluster.request_update()
+            return Future().failure(errors.NodeNotReadyError(*error.args))
+
     def least_loaded_node(self) -> Any:
         """Prefers a broker that answers to one that is idle, which may be frozen."""
         overdue, loads = time.monotonic() - _OVERDUE, {}

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from kafka import TopicPartition
 
 from streamnb.consumers.errors import Unavailable
 from tests.kafka.clients.reading import (
@@ -13,6 +14,7 @@ from tests.kafka.clients.reading import (
     poll_for,
     poll_until,
 )
+from tests.kafka.processes import wait_for
 
 pytestmark = pytest.mark.both_clients
 
@@ -70,8 +72,7 @@ def test_nothing_fetched_before_a_seek_is_given_after_it(stream, partition, offs
     stream.produce(partition[0], numbered(range(100)))
     with member_of(stream) as consumer:
         poll_until(consumer, consumer.is_joined, "the assignment")
-        while not consumer.poll(0.1, limit=10):
-            pass
+        wait_for(lambda: consumer.poll(0.1, limit=10), "records")
         stream.remove_records(partition[0])  # so that only what was fetched has them
         stream.produce(partition[0], numbered([100]))
         consumer.seek(partition, offset)
@@ -113,3 +114,16 @@ def test_an_error_while_partitions_are_revoked_reaches_the_poll(stream, partitio
         with pytest.raises(Unavailable, match="not now"):
             poll_for(consumer, 1)
         poll_until(consumer, lambda: len(consumer.assignment()) == 2, "both partitions")
+
+
+def test_no_record_is_lost_when_a_broker_that_is_not_known_yet_takes_over(stream):
+    idle = TopicPartition(stream.topics.events, 1)
+    stream.create(idle.topic, 2)
+    stream.produce(idle.topic, numbered(range(20)), partition=0)
+    with member_of(stream) as consumer:
+        first = wait_for(lambda: consumer.poll(0.1, limit=10), "records")
+        # What kafka-python does when a fetch response names the new leader.
+        assert consumer._consumer._cluster.update_partition_leader(idle, 9, 1)
+        assert column(first + poll_for(consumer, 10), "offsets") == list(range(20))
+        stream.produce(idle.topic, numbered([0]), partition=1)
+        assert poll_for(consumer, 1)[0].partition == 1
