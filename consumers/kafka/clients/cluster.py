@@ -126,7 +126,8 @@ class Cluster:
             return {}
         refusals = self._create({name: (spec, spec.tuning) for name, spec in specs.items()})
         for name in [name for name in refusals if specs[name].tuning]:
-            spec, allowed = specs[name], {}
+            spec = specs[name]
+            allowed: dict[str, str] = {}
             for setting, value in spec.tuning.items():
                 if not self._create({name: (spec, allowed | {setting: value})}, validate_only=True):
                     allowed[setting] = value

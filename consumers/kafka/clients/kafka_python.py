@@ -30,6 +30,8 @@ _COMMIT_TIMEOUT_MS = 5000
 _CLOSE_TIMEOUT_MS = 2000
 # Room for the largest batch that a broker takes by default, which is 100 MiB.
 _RESPONSE_BYTES = 128 * 1024 * 1024
+# Seconds for which what is left of a fetch serves the next read. By then it may be truncated.
+_FETCH_LIFETIME = 1.0
 # Fills batches under load, and adds little to latency.
 _LINGER_MS = 1
 
@@ -227,8 +229,16 @@ class _RangeConsumer(_Consumer):
             fetch_max_wait_ms=base.READER_FETCH_WAIT_MS,
             max_partition_fetch_bytes=base.LARGE_FETCH_BYTES,
         )
+        self._polled_at = time.monotonic()
+
+    def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
+        self._polled_at = time.monotonic()
+        return super().poll(timeout, limit)
 
     def assign(self, offsets: Offsets) -> None:
+        if time.monotonic() - self._polled_at > _FETCH_LIFETIME:
+            for partition in offsets:
+                self._fetcher.discard(partition)
         self._assign(offsets)
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)

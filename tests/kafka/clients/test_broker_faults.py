@@ -1,4 +1,4 @@
-"""A broker that loses the end of a log, comes back at another address, or enforces a quota."""
+"""A broker that loses the end of a log, freezes, changes its address, or enforces a quota."""
 
 import contextlib
 import os
@@ -8,8 +8,10 @@ import pytest
 from kafka import KafkaAdminClient
 from kafka.protocol.admin import AlterClientQuotasRequest
 
-from streamnb.consumers.errors import OutOfRange
+from streamnb.consumers.errors import OutOfRange, Unavailable
 from streamnb.consumers.kafka.clients import client_for
+from streamnb.consumers.kafka.clients.cluster import check_reachable
+from streamnb.consumers.kafka.clients.connection import Connection
 from tests.kafka.broker import Broker, free_ports
 from tests.kafka.clients.reading import (
     cluster_of,
@@ -39,7 +41,7 @@ def streams(broker, tmp_path):
 
 def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
     with contextlib.ExitStack() as stack:
-        running, ranges, epochs = {}, {}, {}
+        running, ranges, clusters, epochs = {}, {}, {}, {}
         for stream in streams:
             stream.produce(stream.topics.events, numbered(range(100)))
             stream.produce(stream.topics.events, numbered(range(100, 150)))
@@ -51,6 +53,8 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
             stack.callback(ranges[stream].close)
             ranges[stream].assign({(stream.topics.events, 0): 0})
             poll_for(ranges[stream], 150)
+            clusters[stream] = stack.enter_context(cluster_of(stream))
+            assert list(clusters[stream].read({(stream.topics.events, 0): range(100)}))
         broker.kill()
         for stream, consumer in running.items():
             poll_until(consumer, lambda c=consumer: not c.is_joined(), "the loss to be noticed")
@@ -70,7 +74,8 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
                 poll_for(ranges[stream], 1)
 
             old_epoch, new_epoch = epochs[stream], new[0].leader_epoch
-            cluster = stack.enter_context(cluster_of(stream))
+            cluster = clusters[stream]
+            assert column(cluster.read({partition: range(100, 101)}), "values") == [b"200"]
             assert cluster.epoch_ends({partition: old_epoch}) == {partition: 100}
             assert cluster.epoch_ends({partition: new_epoch}) == {partition: 160}
             assert cluster.epoch_ends({partition: new_epoch + 1}) == {}
@@ -83,6 +88,29 @@ def test_a_log_that_loses_its_end_and_grows_past_it(broker, streams, caplog):
     for stream in streams:  # one that starts from the committed offset notices it too
         with member_of(stream) as consumer:
             assert column(poll_for(consumer, 60), "offsets") == list(range(100, 160))
+
+
+def test_nobody_has_joined_while_the_coordinator_is_frozen(broker, streams):
+    with contextlib.ExitStack() as stack:
+        consumers = [stack.enter_context(member_of(stream)) for stream in streams]
+        for consumer in consumers:
+            poll_until(consumer, consumer.is_joined, "the assignment")
+        broker.freeze()
+        try:
+            for consumer in consumers:
+                poll_until(consumer, lambda c=consumer: not c.is_joined(), "the session to end")
+        finally:
+            broker.thaw()
+        for consumer in consumers:
+            poll_until(consumer, consumer.is_joined, "the consumer to rejoin")
+
+
+def test_a_broker_that_advertises_a_wrong_address_is_told_apart(kafka_jars, closed_port):
+    wrong = f"127.0.0.1:{closed_port}"
+    with Broker(properties={"advertised.listeners": f"PLAINTEXT://{wrong}"}) as running:
+        expected = f"at {wrong} .* where {running.address} says .*advertised.listeners"
+        with pytest.raises(Unavailable, match=expected):
+            check_reachable(Connection(running.address, timeout=3))
 
 
 def test_a_broker_that_moves_to_another_address_that_was_given(broker, tmp_path):
