@@ -15,6 +15,7 @@ from streamnb.consumers.cli.export import export
 from streamnb.consumers.cli.groups import expand_groups
 from streamnb.consumers.cli.inspect import inspect
 from streamnb.consumers.cli.predict import predict
+from streamnb.consumers.cli.rebuild import rebuild
 from streamnb.consumers.cli.run import run
 from streamnb.consumers.cli.send import send
 from streamnb.consumers.cli.set import set_settings
@@ -33,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "status": status,
     "send": send,
     "export": export,
+    "rebuild": rebuild,
     # Files
     "evaluate": evaluate,
     "train": train,

@@ -3,9 +3,10 @@
 import contextlib
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from streamnb.consumers.cli.progress import progress_bar
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.files.batch import RowBatch
 from streamnb.consumers.files.dataset import Dataset
@@ -25,41 +26,22 @@ def reading(dataset: Dataset, *, bar: bool = True) -> Iterator[Iterator[RowBatch
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
-        if bar and sys.stderr.isatty():
-            with _progress_bar(dataset) as batches:
-                yield batches
-        else:
-            yield iter(dataset)
+        with progress_bar(bar) as show:
+            yield _advancing(dataset, show)
     finally:
         gc.set_threshold(*thresholds)
     for line in dataset.notes:
         say(line)
 
 
-@contextlib.contextmanager
-def _progress_bar(dataset: Dataset) -> Iterator[Iterator[RowBatch]]:
-    from rich import progress
-    from rich.console import Console
-
-    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
-    bar = progress.Progress(
-        *columns,
-        "{task.fields[rows]:,} rows",
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
-    task = bar.add_task("", total=dataset.size, rows=0)
-
-    def advancing() -> Iterator[RowBatch]:
-        rows = 0
-        for batch in dataset:
-            yield batch
-            rows += len(batch.messages)
-            bar.update(task, completed=dataset.position, rows=rows)
-
-    with bar:
-        yield advancing()
+def _advancing(
+    dataset: Dataset, show: Callable[[str, int, int | None], None]
+) -> Iterator[RowBatch]:
+    rows = 0
+    for batch in dataset:
+        yield batch
+        rows += len(batch.messages)
+        show(f"{rows:,} rows", dataset.position, dataset.size)
 
 
 def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:

@@ -32,7 +32,7 @@ def run(
     explain: Explain = 0,
     accept_gap: Annotated[
         bool,
-        typer.Option("--accept-gap", help="Go on without labels that Kafka has removed unlearned."),
+        typer.Option("--accept-gap", help="Go on although Kafka has removed or lost labels."),
     ] = False,
     snapshot_interval: Annotated[
         float, typer.Option(metavar="SECONDS", min=0.1, help="The time between snapshots.")

@@ -26,6 +26,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     from streamnb.consumers.serving.metrics import WINDOW
 
     yield "model", facts["model"]
+    if facts["generation"] or facts["excluded"]:
+        yield "generation", "{generation}, without {excluded:,} records".format(**facts)
     yield "workers", str(facts["workers"])
     yield "learned", f"{facts['learned']:,} events, {facts['features']:,} features"
     # Quoted, because names from a topic must not reach the terminal as control codes.

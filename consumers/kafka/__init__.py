@@ -5,6 +5,8 @@ from streamnb.consumers.kafka.clients.connection import Connection, Sasl, Tls
 from streamnb.consumers.kafka.live_model import change_settings, export_model, read_status
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.sender import Sender
+from streamnb.consumers.kafka.state.exclusions import Exclusions
+from streamnb.consumers.kafka.state.rebuild import RebuildOptions, rebuild_model
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.worker.lifecycle import Worker
 from streamnb.consumers.records.message import Message
@@ -13,9 +15,11 @@ from streamnb.consumers.serving.spec import ModelSpec
 
 __all__ = [
     "Connection",
+    "Exclusions",
     "Fields",
     "Message",
     "ModelSpec",
+    "RebuildOptions",
     "Sasl",
     "Sender",
     "Tls",
@@ -26,4 +30,5 @@ __all__ = [
     "change_settings",
     "export_model",
     "read_status",
+    "rebuild_model",
 ]

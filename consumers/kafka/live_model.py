@@ -16,9 +16,10 @@ from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.writer import CompactedWriter
 from streamnb.consumers.kafka.state.control import control_records
 from streamnb.consumers.kafka.state.follower import Follower
-from streamnb.consumers.kafka.state.recovery import find_wiring, load_snapshot
-from streamnb.consumers.kafka.state.replica import Replica
-from streamnb.consumers.kafka.state.snapshots import Manifest
+from streamnb.consumers.kafka.state.offset_ranges import size
+from streamnb.consumers.kafka.state.recovery import find_wiring, no_model, require_snapshot
+from streamnb.consumers.kafka.state.snapshot_index import Manifest
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import Watermarks
 from streamnb.consumers.serving.settings import AUTO, parse_setting
@@ -26,26 +27,17 @@ from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import class_of
 
 
-def _no_model(topics: Topics) -> WorkerError:
-    return WorkerError(
-        f"There is no model in {topics.snapshots}. Check --name, or start a worker with "
-        "`streamnb run` first."
-    )
-
-
 def _load(cluster: Cluster, topics: Topics, model: Any) -> tuple[Follower, Manifest]:
     """The best snapshot. It names the other topics, so only the snapshots topic is needed."""
-    loaded = load_snapshot(cluster, topics.snapshots, ModelSpec(model) if model else None)
-    if not loaded:
-        raise _no_model(topics)
-    served, lineage, manifest = loaded
-    return Follower(cluster, Replica(served, lineage)), manifest
+    topic = SnapshotTopic(cluster, topics.snapshots)
+    snapshot = require_snapshot(cluster, topic, ModelSpec(model) if model else None)
+    return Follower(cluster, snapshot.replica(), topic), snapshot.manifest
 
 
 def _catch_up(follower: Follower, model: Any) -> None:
-    if follower.replica.served.has_pipeline and not model:
+    if follower.replica.served.needs_factory and not model:
         raise WorkerError(
-            "This model is a pipeline, and only its own code can read the latest labels: "
+            "This model comes from a factory, and only that code can read the latest labels: "
             "pass the workers' --model package.module:factory."
         )
     follower.catch_up()
@@ -58,12 +50,15 @@ def read_status(connection: Connection, topics: Topics, *, model: Any = None) ->
     """
     with closing(Cluster(connection, topics.group)) as cluster:
         follower, manifest = _load(cluster, topics, model)
-        served, topics = follower.replica.served, follower.topics
+        served, lineage = follower.replica.served, follower.replica.lineage
+        topics = lineage.topics
         in_snapshot = served.model.n_learned
         _catch_up(follower, model)
         lag, workers = Watermarks.of(cluster, topics).lag, cluster.members(topics.group)
     return {
         "model": served.model.kind,
+        "generation": lineage.generation,
+        "excluded": sum(map(size, lineage.excluded.values())),
         "workers": workers,
         "learned": served.model.n_learned,
         "classes": list(served.model.classes_),
@@ -114,7 +109,7 @@ def change_settings(connection: Connection, topics: Topics, settings: Mapping[st
     with closing(Cluster(connection, topics.group)) as cluster:
         found = find_wiring(cluster, topics.snapshots)
         if not found:
-            raise _no_model(topics)
+            raise no_model(topics.snapshots)
         kind, wiring = found
         try:
             for name, value in settings.items():

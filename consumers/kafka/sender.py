@@ -14,8 +14,8 @@ from streamnb.consumers.kafka.clients.base import Partition
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.writer import RecordLimit
+from streamnb.consumers.kafka.state.lineage import Wiring
 from streamnb.consumers.kafka.state.recovery import find_wiring
-from streamnb.consumers.kafka.state.replica import Wiring
 from streamnb.consumers.kafka.state.topics import Topics, create_missing
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.records.schema import Fields

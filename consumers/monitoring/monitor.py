@@ -24,12 +24,13 @@ class Monitor:
 
     def __init__(self) -> None:
         self.served: ServedModel | None = None
-        #: Whether the worker has caught up and can reach Kafka.
+        #: Whether the worker has caught up, is in the group, and gets its records.
         self.ready = False
         #: For each input topic, the messages that the group has yet to commit.
         self.lag: Mapping[str, int] = {}
         #: When the newest snapshot was taken, as `time.time()` gives it.
         self.snapshot_taken: float | None = None
+        self.generation: int | None = None
         self.registry = registry = CollectorRegistry()
         self._heard = time.monotonic()
 
@@ -40,6 +41,7 @@ class Monitor:
         self._errors = counter("errors", "Messages that could not be used.", "reason")
         self._replayed = counter("replayed_labels", "Labels predicted after they were learned.")
         self._ignored = counter("ignored_labels", "Labels on the events topic, not learned.")
+        self._expired = counter("expired_events", "Removed by Kafka while unanswered.", "topic")
         self._verdicts = counter("verdicts", "The spam filter's verdicts.", "verdict")
         self._latency = Histogram(
             "streamnb_latency_seconds",
@@ -71,20 +73,24 @@ class Monitor:
         for verdict in set(results.verdicts):
             self._verdicts.labels(verdict).inc(results.verdicts.count(verdict))
 
+    def expired(self, topic: str, count: int) -> None:
+        self._expired.labels(topic).inc(count)
+
     def sent(self, timestamp: float) -> None:
         """A batch has been answered, whose first message was produced at `timestamp` seconds."""
         self._latency.observe(max(0.0, time.time() - timestamp))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         ready = self.ready and self.alive
-        yield _gauge("ready", "1 if the worker has caught up and can reach Kafka.", ready)
+        yield _gauge("ready", "1 if the worker has caught up and is consuming.", ready)
         yield _gauges(
             "lag_messages", "Messages that the group has yet to commit.", "topic", self.lag
         )
+        yield _gauge("generation", "Rises with each rebuild of the model.", self.generation)
         age = None if self.snapshot_taken is None else time.time() - self.snapshot_taken
         yield _gauge("snapshot_age_seconds", "The age of the newest snapshot.", age)
-        if self.served:
-            yield from _model_gauges(self.served)
+        if served := self.served:
+            yield from _model_gauges(served)
 
 
 def _model_gauges(served: ServedModel) -> Iterator[GaugeMetricFamily]:

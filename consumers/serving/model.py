@@ -77,7 +77,7 @@ class ServedModel:
         unless `spec` has others. Otherwise as `restore`.
         """
         try:
-            served = cls._decode(model_file.read(path), spec, keep_limits=False)
+            served = cls.restore(model_file.read(path), spec, keep_limits=False)
         except (model_file.ModelFileError, UserError) as error:
             raise type(error)(f"{path}: {error}") from error
         served.settings.seed(spec.settings if spec else {})
@@ -85,18 +85,19 @@ class ServedModel:
 
     @classmethod
     def restore(
-        cls, data: bytes | bytearray | memoryview, spec: ModelSpec | None = None
+        cls,
+        data: bytes | bytearray | memoryview,
+        spec: ModelSpec | None = None,
+        *,
+        keep_limits: bool = True,
     ) -> "ServedModel":
         """The model in an encoded capture.
 
-        Raises ModelFileError for damaged data, and UserError if `spec` asks for another model.
-        The initial settings are the stored ones. A pipeline or a subclass is rebuilt by the factory
-        in `spec`; without `spec` it can be looked at and saved again, but takes no messages.
+        Raises ModelFileError for damaged data, and UserError if `spec` asks for another model,
+        or with `keep_limits` for other limits. The initial settings are the stored ones.
+        A pipeline or a subclass is rebuilt by the factory in `spec`; without `spec` it can be
+        looked at and saved again, but takes no messages.
         """
-        return cls._decode(data, spec, keep_limits=True)
-
-    @classmethod
-    def _decode(cls, data: Any, spec: ModelSpec | None, keep_limits: bool) -> "ServedModel":
         learner, stored = model_file.decode(data)
         state = stored if isinstance(stored, dict) and "served" in stored else {}
         if state.get("served", _STATE_VERSION) != _STATE_VERSION:

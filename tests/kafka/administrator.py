@@ -29,6 +29,17 @@ class Administrator:
         answers = self.admin.list_offsets(asked)
         return {each.partition: answer.result().offset for each, answer in answers.items()}
 
+    def wait_for_replicas(self):
+        """Until every partition has all its replicas in sync."""
+
+        def in_sync():
+            with contextlib.suppress(confluent_kafka.KafkaException):
+                topics = self.admin.list_topics(timeout=5).topics.values()
+                partitions = [each for topic in topics for each in topic.partitions.values()]
+                return all(len(each.isrs) == len(each.replicas) for each in partitions)
+
+        wait_for(in_sync, "the replicas to be in sync")
+
     def committed(self):
         group = confluent_kafka.ConsumerGroupTopicPartitions(self._group)
         (answer,) = _results(self.admin.list_consumer_group_offsets([group]))

@@ -1,7 +1,9 @@
 """One model's topics as a user has them: written and read with plain clients."""
 
+import contextlib
 import json
 import random
+import threading
 import uuid
 from functools import cached_property
 
@@ -56,6 +58,32 @@ def times_learned(model, labels):
     return [max(0, round(p / unit[r["label"]]) - 1) for p, r in zip(chances, labels, strict=True)]
 
 
+def learn_and_stop(stream, count, *flags):
+    worker = stream.run(*flags)
+    stream.send_labels(count)
+    stream.settle()
+    worker.stop()
+
+
+@contextlib.contextmanager
+def under_load(stream, labels=60):
+    """A steady flow of labels and events for as long as the block lasts."""
+    done = threading.Event()
+
+    def feed():
+        while not done.wait(0.05):
+            stream.send_labels(labels)
+            stream.send_events(20)
+
+    feeder = threading.Thread(target=feed)
+    feeder.start()
+    try:
+        yield
+    finally:
+        done.set()
+        feeder.join()
+
+
 def source_of(prediction):
     return tuple(prediction["source"][part] for part in ("topic", "partition", "offset"))
 
@@ -73,6 +101,10 @@ class Stream(Administrator):
         #: The topic, partition and offset of every input that was sent.
         self.inputs = set()
         self._read = {}
+
+    def rename(self, name):
+        self.name, self.topics = name, Topics.named(name)
+        self._group = self.topics.group
 
     def close(self):
         for worker in self.workers:
@@ -148,6 +180,13 @@ class Stream(Administrator):
         self.labels += rows
         self.send(self.topics.labels, rows, **options)
 
+    def send_flipped_labels(self, count):
+        """Labels that are all wrong, and that `labels` leaves out. Gives their ids."""
+        rows = make_labels(count, first=10**7 + len(self.inputs))
+        flip = {"spam": "ham", "ham": "spam"}
+        self.send(self.topics.labels, [row | {"label": flip[row["label"]]} for row in rows])
+        return [row["id"] for row in rows]
+
     def send_events(self, count):
         self.send(self.topics.events, make_events(count))
 
@@ -197,6 +236,11 @@ class Stream(Administrator):
             return [r for r in self.records(self.topics.predictions) if r.key() == wanted]
 
         return json.loads(wait_for(answers, "a prediction")[0].value())
+
+    def snapshot_records(self):
+        """What the snapshots topic holds once it is compacted, oldest first."""
+        latest = {record.key(): record.value() for record in self.records(self.topics.snapshots)}
+        return {key: value for key, value in latest.items() if value is not None}
 
     # Checking
 

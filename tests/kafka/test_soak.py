@@ -1,6 +1,8 @@
+import contextlib
+
 import streamnb
 from tests.kafka.soak import soak
-from tests.kafka.stream import make_labels, times_learned
+from tests.kafka.stream import Stream, make_labels, times_learned
 
 
 def test_the_count_sees_a_label_lost_and_one_learned_twice():
@@ -11,7 +13,8 @@ def test_the_count_sees_a_label_lost_and_one_learned_twice():
     assert times_learned(model, labels) == [0, 2] + [1] * 498
 
 
-def test_a_short_soak(stream):
-    report = soak(stream, workers=2, labels=5000, kills=1, seed=1)
+def test_a_short_soak(three_nodes, tmp_path):
+    with contextlib.closing(Stream(three_nodes.address, tmp_path)) as stream:
+        report = soak(stream, three_nodes.nodes, workers=2, labels=5000, faults=4, seed=1)
     assert len(stream.labels) == 5000
-    assert list(report.values()) == [0, 0, 0]
+    assert list(report.values()) == [0, 0, 0, 0]

@@ -2,12 +2,16 @@
 
 import logging
 import math
+from collections.abc import Callable
 
 from streamnb.consumers.errors import OutOfRange, WorkerError
-from streamnb.consumers.kafka.clients.base import Offsets
+from streamnb.consumers.kafka.clients.base import Offsets, RecordBatch
 from streamnb.consumers.kafka.clients.cluster import Cluster
-from streamnb.consumers.kafka.state.control import read_overrides
-from streamnb.consumers.kafka.state.replica import START_AGAIN, Replica
+from streamnb.consumers.kafka.state.control import Control, read_control
+from streamnb.consumers.kafka.state.label_log import check_log
+from streamnb.consumers.kafka.state.lineage import is_same_topic
+from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.watermarks import Watermarks
 
 log = logging.getLogger(__name__)
@@ -17,37 +21,46 @@ class Follower:
     """It never learns past the group's committed offsets, so that whoever takes over a partition
     has not yet seen the labels that it must predict."""
 
-    def __init__(self, cluster: Cluster, replica: Replica) -> None:
+    def __init__(self, cluster: Cluster, replica: Replica, snapshots: SnapshotTopic) -> None:
         self.cluster = cluster
         self.replica = replica
+        self.snapshots = snapshots
         self.topics = replica.lineage.topics
+        #: Whether a rebuild has replaced the replica's generation.
+        self.is_outdated = False
+        self._control = Control(0)
+        self._snapshots_end: int | None = None
 
-    def catch_up(self, accept_gap: bool = False) -> None:
-        """Apply the settings, and learn every committed label.
+    def catch_up(self) -> None:
+        """Apply the settings, and learn every committed label."""
+        self.check_log()
+        self.apply_settings()
+        self.learn_until(self.committed())
 
-        Only a starting worker may accept a gap: a running one cannot tell whether a newer
-        snapshot holds those labels.
-        """
-        self.check_log(accept_gap)
-        self._apply_settings()
+    def committed(self) -> Offsets:
         partitions = self.cluster.topic(self.topics.labels).partitions
         committed = self.cluster.committed(self.topics.group, partitions)
         ends = self.cluster.ends(partitions)
-        self.learn_until({each: min(offset, ends[each]) for each, offset in committed.items()})
+        return {each: min(offset, ends[each]) for each, offset in committed.items()}
 
     def observe(self, latest: Watermarks, earlier: Watermarks) -> None:
         """Check what has changed between two watermarks, and apply any new settings."""
         topics = self.topics
-        if latest.topic_ids[topics.snapshots] != earlier.topic_ids[topics.snapshots]:
+        if not is_same_topic(*(each.topic_ids[topics.snapshots] for each in (latest, earlier))):
             raise WorkerError(f"{topics.snapshots} has been re-created. Start the worker again.")
         shrunk = any(end < earlier.ends.get(each, 0) for each, end in latest.ends.items())
         if shrunk or latest.topic_ids[topics.labels] != self.replica.lineage.labels_id:
             self.check_log()
         if (
-            latest.ends[topics.control, 0] != self.replica.control_end
+            latest.ends[topics.control, 0] != self._control.end
             or latest.topic_ids[topics.control] != earlier.topic_ids[topics.control]
         ):
-            self._apply_settings()
+            self.apply_settings()
+        # Reading the snapshots is costly, so it is done only once a rebuild has said to.
+        generation, end = self.replica.lineage.generation, latest.ends[topics.snapshots, 0]
+        if self._control.generation > generation and end != self._snapshots_end:
+            self.is_outdated = self.snapshots.generation() > generation
+            self._snapshots_end = end
 
     def step(self, goal: Watermarks, most: int) -> int:
         """Learn up to about `most` of the labels committed at `goal`, and say how many."""
@@ -59,36 +72,36 @@ class Follower:
         self.learn_until(targets)
         return count
 
-    def learn_until(self, targets: Offsets) -> None:
+    def learn_until(self, targets: Offsets, after_batch: Callable[[], None] = lambda: None) -> None:
         """Learn from each mark up to its target, answering nothing: that is the owner's job."""
         replica = self.replica
         ranges = {each: range(replica.mark(each), target) for each, target in targets.items()}
         try:
             for batch in self.cluster.read(ranges):
+                self.check_epoch(batch)
                 replica.learn(batch)
+                after_batch()
         except OutOfRange:
             self.check_log()  # says what is missing, and what to do
             raise
         for partition, target in targets.items():
             replica.advance(partition, target)
 
-    def check_log(self, accept_gap: bool = False) -> None:
-        """Stop unless the labels topic is the one that the marks are about, and still whole."""
-        labels = self.cluster.topic(self.topics.labels)
-        if labels.id != self.replica.lineage.labels_id:
-            raise WorkerError(
-                f"{self.topics.labels} is not the topic that the model learned from: it has been "
-                f"re-created, or --labels-topic has changed. {START_AGAIN}"
-            )
-        starts, ends = self.cluster.starts(labels.partitions), self.cluster.ends(labels.partitions)
-        self.replica.check_marks(starts, ends, accept_gap)
+    def check_log(self) -> None:
+        check_log(self.cluster, self.replica)
 
-    def _apply_settings(self) -> None:
-        overrides, end = read_overrides(self.cluster, self.topics.control)
+    def check_epoch(self, batch: RecordBatch) -> None:
+        """Call before using a batch of labels: a new leader may have lost earlier ones."""
+        known = self.replica.lineage.epochs.get(batch.partition)
+        if known and batch.leader_epoch not in (None, known[0]):
+            self.check_log()
+
+    def apply_settings(self) -> None:
+        self._control = control = read_control(self.cluster, self.topics.control)
         settings = self.replica.served.settings
         known_problems = settings.problems
-        if settings.apply(overrides):
+        if settings.apply(control.overrides):
             log.info("Settings: %s", ", ".join(f"{k}={v}" for k, v in settings.values.items()))
         for name, problem in settings.problems.items() - known_problems.items():
             log.warning("Ignoring the setting %r: %s", name, problem)
-        self.replica.control_end = end
+        self.replica.control_end = control.settings_end

@@ -2,17 +2,19 @@
 
 import dataclasses
 import logging
-
-import msgspec
+from typing import Any, NamedTuple
 
 from streamnb import model_file
 from streamnb.consumers.errors import UserError, WorkerError
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.options import WorkerOptions
-from streamnb.consumers.kafka.state.follower import Follower
-from streamnb.consumers.kafka.state.replica import Lineage, Replica, Wiring
+from streamnb.consumers.kafka.state.generations import publish_generation
+from streamnb.consumers.kafka.state.label_log import accept_gaps, check_log
+from streamnb.consumers.kafka.state.lineage import EMPTY, Lineage, Wiring
+from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.kafka.state.snapshot_index import Manifest
 from streamnb.consumers.kafka.state.snapshot_writer import capture
-from streamnb.consumers.kafka.state.snapshots import Manifest, SnapshotTopic
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic, new_id
 from streamnb.consumers.kafka.state.topics import Topics, create_missing, refuse_lossy
 from streamnb.consumers.records.schema import Fields
 from streamnb.consumers.serving.model import ServedModel
@@ -21,64 +23,92 @@ from streamnb.consumers.serving.spec import ModelSpec
 
 log = logging.getLogger(__name__)
 
-_OTHER_MODEL = (
-    "Start the worker as before or under another --name; docs/operations.md tells how to replace "
-    "a model."
-)
+_OTHER_MODEL = "Leave those options out, use another --name, or see `streamnb rebuild`."
+
+
+class Snapshot(NamedTuple):
+    served: ServedModel
+    lineage: Lineage
+    manifest: Manifest
+
+    def replica(self, topics: Topics | None = None, explain: int = 0) -> Replica:
+        self.lineage.topics = topics or self.lineage.topics
+        replica = Replica(self.served, self.lineage, explain)
+        replica.control_end = self.manifest.progress[1]
+        return replica
 
 
 def load_snapshot(
-    cluster: Cluster, topic: str, spec: ModelSpec | None
-) -> tuple[ServedModel, Lineage, Manifest] | None:
-    """The best snapshot; None if there is none, or not even the topic."""
+    cluster: Cluster, topic: SnapshotTopic, spec: ModelSpec | None = None
+) -> Snapshot | None:
+    """The best snapshot; None if there is none, or not even the topic.
 
-    def decode(data: bytes) -> tuple[ServedModel, Lineage]:
+    `spec` must describe its model, unless a rebuild has changed the model since: a worker's
+    options then still start it.
+    """
+
+    def decode(data: bytearray) -> tuple[ServedModel, Lineage]:
         try:
             served = ServedModel.restore(data, spec)
         except UserError as error:
-            raise WorkerError(f"{topic} holds another model: {error}. {_OTHER_MODEL}") from error
-        lineage = Lineage.of(served)
-        if not lineage:
+            mismatch = str(error)
+        else:
+            mismatch = ""
+        if mismatch:
+            if not topic.index.generation or (served := ServedModel.restore(data)).needs_factory:
+                raise WorkerError(f"{topic.name} holds another model: {mismatch}. {_OTHER_MODEL}")
+            log.warning("Ignoring the model's options, since it has been rebuilt: %s", mismatch)
+        if not (lineage := Lineage.of(served)):
             raise ValueError("it has no marks")
         return served, lineage
 
-    if not cluster.topics([topic]):
-        return None
-    loaded = SnapshotTopic(cluster, topic).load(decode)
-    return loaded and (*loaded[0], loaded[1])
+    loaded = topic.load(decode) if cluster.topics([topic.name]) else None
+    return loaded and Snapshot(*loaded[0], loaded[1])
 
 
-def find_wiring(cluster: Cluster, topic: str) -> tuple[str, Wiring] | None:
+def require_snapshot(cluster: Cluster, topic: SnapshotTopic, spec: ModelSpec | None) -> Snapshot:
+    if snapshot := load_snapshot(cluster, topic, spec):
+        return snapshot
+    raise no_model(topic.name)
+
+
+def no_model(topic: str) -> WorkerError:
+    return WorkerError(
+        f"There is no model in {topic}. Check --name, or start a worker with `streamnb run` first."
+    )
+
+
+def find_wiring(cluster: Cluster, name: str) -> tuple[str, Wiring] | None:
     """The kind of the model in a snapshots topic, and how to talk to it; None if there is none."""
-    manifest = SnapshotTopic(cluster, topic).manifest() if cluster.topics([topic]) else None
+    topic = SnapshotTopic(cluster, name)
+    manifest = topic.manifest() if cluster.topics([name]) else None
     if manifest and manifest.kind and manifest.wiring:
         return manifest.kind, manifest.wiring
-    loaded = load_snapshot(cluster, topic, None)
-    return loaded and (loaded[0].model.kind, loaded[1])
+    snapshot = load_snapshot(cluster, topic)
+    return snapshot and (snapshot.served.model.kind, snapshot.lineage)
 
 
-def recover(cluster: Cluster, topics: Topics, options: WorkerOptions) -> tuple[Replica, Manifest]:
+def recover(
+    cluster: Cluster, topic: SnapshotTopic, topics: Topics, options: WorkerOptions
+) -> tuple[Replica, Manifest]:
     """A worker's replica as the best snapshot has it. The first worker writes that snapshot.
 
     The options are judged before any topic is made, so that a mistake leaves nothing behind.
     """
-    loaded = load_snapshot(cluster, topics.snapshots, options.model)
-    if loaded:
-        _check_reading(loaded[1], topics, options)
-        _prepare_topics(cluster, topics, options)
-        if options.start_from:
-            log.warning("Ignoring --from, because %s holds a snapshot", topics.snapshots)
-    else:
-        _write_first_snapshot(cluster, topics, options)
+    snapshot = load_snapshot(cluster, topic, options.model)
+    if not snapshot:
+        _write_first_snapshot(cluster, topic, topics.filled_from(topics), options)
         # Read back rather than kept, so that workers that start together agree on one model.
-        loaded = load_snapshot(cluster, topics.snapshots, options.model)
-        if not loaded:
-            raise WorkerError(f"{topics.snapshots} has lost the snapshot that was just written.")
-        _check_reading(loaded[1], topics, options)
-    served, lineage, manifest = loaded
-    _warn_of_unused_settings(served, options.model)
-    replica = Replica(served, msgspec.structs.replace(lineage, topics=topics), options.explain)
-    replica.control_end = manifest.progress[1]
+        snapshot = require_snapshot(cluster, topic, options.model)
+    elif options.start_from:
+        log.warning("Ignoring --from, because %s holds a snapshot", topic.name)
+    topics = topics.filled_from(snapshot.lineage.topics)
+    _check_options(snapshot, topics, options)
+    _prepare_topics(cluster, topics, options)
+    replica, manifest = snapshot.replica(topics, options.explain), snapshot.manifest
+    if options.accept_gap and accept_gaps(cluster, replica):
+        # Within one generation, a snapshot with the higher marks would outrank this one.
+        manifest = publish_generation(cluster, topic, replica)
     return replica, manifest
 
 
@@ -87,55 +117,65 @@ def _prepare_topics(cluster: Cluster, topics: Topics, options: WorkerOptions) ->
     refuse_lossy(cluster, topics)
 
 
-def _write_first_snapshot(cluster: Cluster, topics: Topics, options: WorkerOptions) -> None:
-    path = options.start_from
+def _write_first_snapshot(
+    cluster: Cluster, topic: SnapshotTopic, topics: Topics, options: WorkerOptions
+) -> None:
+    path, name = options.start_from, new_id()
     served = ServedModel.load(path, options.model) if path else ServedModel.build(options.model)
-    origin = Lineage.of(served)
     lineage = Lineage(
         topics=topics,
         fields=options.fields or Fields(),
         classes=sorted(options.classes) if options.classes else None,
+        origin=name if path or served.model.n_learned else EMPTY,
     )
     replica = Replica(served, lineage)
     _prepare_topics(cluster, topics, options)
     lineage.labels_id = cluster.topic(topics.labels).id
-    # An export of these very labels must not learn them a second time.
-    if origin and (origin.topics.labels, origin.labels_id) == (topics.labels, lineage.labels_id):
-        lineage.marks = origin.marks
-    Follower(cluster, replica).check_log(options.accept_gap)
+    lineage.continue_from(served)
+    if options.accept_gap:
+        accept_gaps(cluster, replica)
+    check_log(cluster, replica)
     captured, manifest = capture(replica)
     # Workers that start together then rank equally, so all take the one that was written first.
     manifest.progress = 0, 0
-    SnapshotTopic(cluster, topics.snapshots).save(model_file.encode(captured), manifest)
+    topic.save(model_file.pieces(captured), manifest, name=name)
     log.info("Started a new %s model", served.model.kind)
 
 
-def _check_reading(lineage: Lineage, topics: Topics, options: WorkerOptions) -> None:
+def _check_options(snapshot: Snapshot, topics: Topics, options: WorkerOptions) -> None:
     """Workers that read labels or settings differently would not have the same model."""
+    served, lineage, _ = snapshot
     options_by_role = {"events": "--events-topic", "control": "--control-topic", "group": "--group"}
-    differences = [
+    wiring = [
         f"{option} {getattr(lineage.topics, role)}"
         for role, option in options_by_role.items()
         if getattr(lineage.topics, role) != getattr(topics, role)
     ]
+    reading = []
     if options.fields:
         stored, asked = dataclasses.asdict(lineage.fields), dataclasses.asdict(options.fields)
-        differences += [f"--{part}-field {name}" for part, name in stored.items() - asked.items()]
+        reading += [f"--{part}-field {name}" for part, name in stored.items() - asked.items()]
     if options.classes and sorted(options.classes) != lineage.classes:
         classes = lineage.classes
-        differences.append(f"--classes {','.join(classes)}" if classes else "no --classes")
-    if differences:
+        reading.append(f"--classes {','.join(classes)}" if classes else "no --classes")
+    if wiring or (reading and not lineage.generation):
         raise WorkerError(
             f"{topics.snapshots} holds a model that was started with "
-            f"{' and '.join(sorted(differences))}. {_OTHER_MODEL}"
+            f"{' and '.join(sorted(wiring + reading))}. {_OTHER_MODEL}"
         )
+    if reading:
+        log.warning("Using %s, with which the model was rebuilt", " and ".join(sorted(reading)))
+    for name, value in options.model.settings.items():
+        if not _is_initial(served, lineage, name, value):
+            log.warning(
+                "Ignoring %s=%s, which seeds only a new model: use `streamnb set`", name, value
+            )
 
 
-def _warn_of_unused_settings(served: ServedModel, spec: ModelSpec) -> None:
-    for name, value in spec.settings.items():
-        try:
-            if parse_setting(served.model, name, str(value)) == served.settings.initial.get(name):
-                continue
-        except ValueError as error:
-            raise WorkerError(str(error)) from None
-        log.warning("Ignoring %s=%s, which seeds only a new model: use `streamnb set`", name, value)
+def _is_initial(served: ServedModel, lineage: Lineage, name: str, value: Any) -> bool:
+    try:
+        return parse_setting(served.model, name, str(value)) == served.settings.initial.get(name)
+    except ValueError as error:
+        if lineage.generation:  # it may have suited the earlier kind of model
+            return False
+        raise WorkerError(str(error)) from None

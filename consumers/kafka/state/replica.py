@@ -5,59 +5,17 @@ learned once, and none at or above it. A mark moves only over records that were 
 left out. So it does not matter how often a label is delivered, or who owned the partition.
 """
 
-import logging
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
 
-import msgspec
-
-from streamnb.consumers.errors import OutOfRange
-from streamnb.consumers.kafka.clients.base import Offsets, Partition, RecordBatch
-from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.formats import Format
-from streamnb.consumers.records.formats.json import JsonFormat
-from streamnb.consumers.records.message import Message, Refusal, is_labelled
+from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
+from streamnb.consumers.kafka.state.lineage import Lineage
+from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, union
 from streamnb.consumers.records.results import Results
-from streamnb.consumers.records.schema import Fields, Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 
-log = logging.getLogger(__name__)
-
-START_AGAIN = (
-    "To keep the model, run `streamnb export --last-snapshot` and replace the model as "
-    "docs/operations.md tells."
-)
-Progress = tuple[int, int]  # the sum of the marks, and the end of the control topic
-
-
-class Wiring(msgspec.Struct, kw_only=True):
-    """A model's topics, and how messages are written in them."""
-
-    topics: Topics
-    fields: Fields
-
-    def format(self) -> Format:
-        return JsonFormat(Schema(asdict(self.fields)))
-
-
-class Lineage(Wiring, kw_only=True):
-    """What a snapshot holds beside the model: where its labels come from, and how they are read."""
-
-    classes: list[str] | None
-    labels_id: str | None = None
-    marks: dict[int, int] = msgspec.field(default_factory=dict)
-
-    @classmethod
-    def of(cls, served: ServedModel) -> "Lineage | None":
-        """None unless a worker stored the model."""
-        return msgspec.convert(served.extra.get("kafka"), cls | None, str_keys=True)
-
-    def as_extra(self) -> dict[str, Any]:
-        return {"kafka": msgspec.to_builtins(self, str_keys=True)}
+Progress = tuple[int, int]  # the sum of the marks, and the offset after the last setting
 
 
 class Replica:
@@ -67,8 +25,7 @@ class Replica:
         self.format = lineage.format()
         #: How much of the control topic is in force.
         self.control_end = 0
-        self._labels = lineage.topics.labels
-        self._shared = lineage.topics.events == self._labels
+        self._shared = lineage.topics.events == lineage.topics.labels
         self._processor = Processor(served, classes=lineage.classes, explain=explain)
         self._unexplained = Processor(served, classes=lineage.classes)
 
@@ -79,67 +36,69 @@ class Replica:
     def progress(self) -> Progress:
         return sum(self.lineage.marks.values()), self.control_end
 
+    def unlearned(self, partition: Partition, stop: int) -> Ranges:
+        """The offsets before `stop` that the model has yet to learn."""
+        return outside(self.mark(partition), stop, self.lineage.excluded.get(partition[1], []))
+
     def answer(self, batch: RecordBatch) -> list[tuple[int, Results]]:
         """Predicts a batch, and learns its new labels. Gives results, each with its first row.
 
         No record between the mark and the end of a batch of labels may be missing.
         """
         messages, processor = self.format.decode(batch.values), self._processor
-        if batch.topic != self._labels:
+        if batch.topic != self.lineage.topics.labels:
             return [(0, processor.predict(messages))]
-        partition = batch.topic, batch.partition
-        fresh = bisect_left(batch.offsets, self.mark(partition))
-        answers = [
-            (start, processor.predict_then_learn(messages[start:stop]))
-            if labelled and start >= fresh
-            else (start, processor.predict(messages[start:stop], replayed=labelled))
-            for start, stop, labelled in self._stretches(messages, fresh)
-        ]
-        self.advance(partition, batch.stop)
+        answers, shared = [], self._shared
+        if done := bisect_left(batch.offsets, self.mark((batch.topic, batch.partition))):
+            replayed = processor.predict(messages[:done], replayed=True, labels_optional=shared)
+            answers.append((0, replayed))
+        for start, stop in [*self.new_rows(batch), (len(batch), len(batch))]:
+            if done < start:  # excluded
+                answers.append((done, processor.predict(messages[done:start])))
+            if start < stop:
+                learned = processor.predict_then_learn(messages[start:stop], labels_optional=shared)
+                answers.append((start, learned))
+            done = stop
+        self.move_past(batch)
         return answers
 
     def learn(self, batch: RecordBatch) -> None:
         """Learns the batch that follows the mark."""
-        messages = self.format.decode(batch.values)
-        if self._shared:
-            messages = list(filter(is_labelled, messages))
-        # Scored as well, so that every replica's rolling metrics cover every label.
-        self._unexplained.predict_then_learn(messages)
-        self.advance((batch.topic, batch.partition), batch.stop)
+        rows = self.new_rows(batch)
+        self.learn_values([value for start, stop in rows for value in batch.values[start:stop]])
+        self.move_past(batch)
 
-    def check_marks(self, starts: Offsets, ends: Offsets, accept_gap: bool) -> None:
-        """Stop unless the log still holds everything from each mark on."""
-        for partition, start in starts.items():
-            mark, place = self.mark(partition), f"partition {partition[1]} of {self._labels}"
-            if mark > ends[partition]:
-                raise OutOfRange(
-                    f"The model has learned up to offset {mark} in {place}, which now ends at "
-                    f"{ends[partition]}: Kafka has lost records. {START_AGAIN}"
-                )
-            if mark < start:
-                gap = f"offsets {mark} to {start - 1} in {place}"
-                if not accept_gap:
-                    raise OutOfRange(
-                        f"Kafka has removed {gap} before the model learned them. Lengthen the "
-                        "topic's retention; to go on without those labels, pass --accept-gap."
-                    )
-                log.warning("Going on without the labels at %s, which Kafka has removed", gap)
-                self.advance(partition, start)
+    def learn_values(self, values: Sequence[bytes | None]) -> None:
+        """For a caller that picks the `new_rows` of batches and calls `move_past` itself."""
+        # Scored as well, so that every replica's rolling metrics cover every label.
+        messages = self.format.decode(values)
+        self._unexplained.predict_then_learn(messages, labels_optional=self._shared)
+
+    def new_rows(self, batch: RecordBatch) -> Ranges:
+        """The rows of a batch of labels that are neither learned nor excluded."""
+        offsets = batch.offsets
+        return union(
+            (bisect_left(offsets, start), bisect_left(offsets, stop))
+            for start, stop in self.unlearned((batch.topic, batch.partition), batch.stop)
+        )
+
+    def move_past(self, batch: RecordBatch) -> None:
+        partition = batch.topic, batch.partition
+        if batch.leader_epoch is not None and batch.stop > self.mark(partition):
+            self.lineage.epochs[batch.partition] = batch.leader_epoch, batch.stop
+        self.advance(partition, batch.stop)
 
     def advance(self, partition: Partition, offset: int) -> None:
         if offset > self.mark(partition):
             self.lineage.marks[partition[1]] = offset
 
-    def _stretches(
-        self, messages: Sequence[Message | Refusal], fresh: int
-    ) -> Iterator[tuple[int, int, bool]]:
-        """(start, stop, labelled) for each run of rows to treat alike. One starts at `fresh`."""
-        for start, stop in (0, fresh), (fresh, len(messages)):
-            if not self._shared:
-                if start < stop:
-                    yield start, stop, True
-                continue
-            for labelled, run in groupby(messages[start:stop], is_labelled):
-                length = len(list(run))
-                yield start, start + length, labelled
-                start += length
+    def exclude(self, partition: Partition, ranges: Ranges) -> None:
+        excluded = self.lineage.excluded
+        excluded[partition[1]] = union([*excluded.get(partition[1], []), *ranges])
+
+    def rewind(self, partition: Partition, offset: int) -> None:
+        """Kafka has lost the records from `offset` on, and will give their offsets to others."""
+        lineage, number = self.lineage, partition[1]
+        lineage.marks[number] = offset
+        lineage.epochs.pop(number, None)
+        lineage.excluded[number] = below(offset, lineage.excluded.get(number, []))

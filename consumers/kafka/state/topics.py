@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import re
+from typing import Any
 
 from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.cluster import Cluster, TopicSpec
@@ -35,6 +36,8 @@ class Topics:
     errors: str
     snapshots: str
     group: str
+    #: The roles that `named` gave their usual names to.
+    defaulted: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     @classmethod
     def named(cls, name: str, **own_names: str | None) -> "Topics":
@@ -44,7 +47,13 @@ class Topics:
         ['mail.labels', 'inbox']
         """
         names = {role: f"{name}.{role}" for role in ROLES} | {"group": f"{name}.workers"}
-        return cls(**names | {role: own for role, own in own_names.items() if own})
+        given: dict[str, Any] = {role: own for role, own in own_names.items() if own}
+        return cls(**names | given, defaulted=tuple(role for role in names if role not in given))
+
+    def filled_from(self, stored: "Topics") -> "Topics":
+        """With a stored model's names in place of those that were not given."""
+        names = {role: getattr(stored, role) for role in self.defaulted}
+        return dataclasses.replace(self, **names, defaulted=())
 
     def __post_init__(self) -> None:
         names = {role: getattr(self, role) for role in ROLES}
@@ -77,7 +86,7 @@ class Topics:
         }
 
 
-ROLES = [field.name for field in dataclasses.fields(Topics) if field.name != "group"]
+ROLES = ("labels", "events", "predictions", "control", "errors", "snapshots")
 
 
 def create_missing(cluster: Cluster, specs: dict[str, TopicSpec]) -> None:

@@ -1,14 +1,27 @@
 """The order in which work becomes durable: answers, then offsets, then the snapshot."""
 
 import contextlib
+from collections.abc import Iterable
+from typing import Protocol
 
 from streamnb.consumers.errors import WorkerError
-from streamnb.consumers.kafka.clients.base import GroupConsumer, Offsets, Partition
+from streamnb.consumers.kafka.clients.base import Offsets, Partition
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
+from streamnb.consumers.kafka.state.snapshots import Committed
 from streamnb.consumers.kafka.worker.outbox import Outbox
 
 LAST_SNAPSHOT_TIMEOUT = 20.0
+
+
+class Committer(Protocol):
+    """The part of a group's consumer that a checkpoint needs."""
+
+    def assignment(self) -> set[Partition]: ...
+
+    def positions(self, partitions: Iterable[Partition]) -> Offsets: ...
+
+    def commit(self, offsets: Offsets) -> bool: ...
 
 
 class Checkpoint:
@@ -16,18 +29,18 @@ class Checkpoint:
         self._outbox = outbox
         self._follower = follower
         self._snapshots = snapshots
-        #: How far each partition has been handed to the outbox since the last rebalance.
-        self.answered: Offsets = {}
+        # How far each partition has been handed to the outbox since the last rebalance.
+        self._answered: Offsets = {}
         self._committed: Offsets = {}
         # Before its first batch, a partition's position may be just the client's guess.
         self._begun: set[Partition] = set()
 
     def add(self, partition: Partition, stop: int) -> None:
         """Every polled batch must be added before the next `commit`."""
-        self.answered[partition] = stop
+        self._answered[partition] = stop
         self._begun.add(partition)
 
-    def commit(self, consumer: GroupConsumer, *, last: bool = False) -> None:
+    def commit(self, consumer: Committer, *, last: bool = False) -> None:
         """After Unavailable, call it again. `last` takes a snapshot whatever the interval."""
         # 1. Publish whatever a failed producer left unsent, and wait until Kafka has every answer.
         self._outbox.flush()
@@ -36,7 +49,7 @@ class Checkpoint:
         assignment = consumer.assignment()
         offsets = {
             partition: offset
-            for partition, offset in (self.answered | consumer.positions(self._begun)).items()
+            for partition, offset in (self._answered | consumer.positions(self._begun)).items()
             if partition in assignment and offset != self._committed.get(partition)
         }
         if offsets and not consumer.commit(offsets):
@@ -45,17 +58,23 @@ class Checkpoint:
 
         # 3. One worker takes snapshots, and only here, where each learned label has its answer.
         replica, snapshots = self._follower.replica, self._snapshots
-        if (self._follower.topics.labels, 0) in assignment and (
-            snapshots.wait(LAST_SNAPSHOT_TIMEOUT) and snapshots.is_behind(replica)
-            if last
-            else snapshots.is_due(replica)
+        is_owner = (self._follower.topics.labels, 0) in assignment
+        timeout = LAST_SNAPSHOT_TIMEOUT if last else 0
+        if (last or (is_owner and snapshots.is_committed_due())) and snapshots.wait(timeout):
+            snapshots.start_committed(self._event_offsets())
+        is_due = snapshots.is_behind if last else snapshots.is_due
+        if (
+            is_owner
+            and not self._follower.is_outdated
+            and snapshots.wait(timeout)
+            and is_due(replica)
         ):
             self._follower.check_log()
             snapshots.start(replica)
 
     def hand_over(self) -> Offsets:
         """What to commit before a rebalance, so that the next owner repeats nothing."""
-        answered, self.answered = self.answered, {}
+        answered, self._answered = self._answered, {}
         offsets = {p: at for p, at in answered.items() if at > self._committed.get(p, -1)}
         self._committed = {}
         if offsets:
@@ -64,3 +83,14 @@ class Checkpoint:
                 self._outbox.flush()
                 return offsets
         return {}
+
+    def forget(self) -> None:
+        """The consumer is gone, and whoever gets its partitions starts at the last commit."""
+        self._answered, self._committed, self._begun = {}, {}, set()
+
+    def _event_offsets(self) -> Committed:
+        cluster, topics = self._follower.cluster, self._follower.topics
+        events = cluster.topic(topics.events)
+        # Our own last commit may still be on its way.
+        offsets = cluster.committed(topics.group, events.partitions) | self._committed
+        return Committed(events.id, {p[1]: offsets[p] for p in events.partitions if p in offsets})

@@ -1,22 +1,24 @@
 """A worker's life: recover the model, run the loop until told to stop, and leave the group."""
 
 import contextlib
+import gc
 import logging
 import threading
+from functools import partial
 from typing import Any, Self
 
-from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.clients.base import Membership
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.follower import Follower
-from streamnb.consumers.kafka.state.recovery import recover
+from streamnb.consumers.kafka.state.recovery import recover, require_snapshot
 from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import WatermarkPoller
 from streamnb.consumers.kafka.worker.checkpoint import LAST_SNAPSHOT_TIMEOUT, Checkpoint
 from streamnb.consumers.kafka.worker.loop import Loop
+from streamnb.consumers.kafka.worker.member import Member
 from streamnb.consumers.kafka.worker.outbox import Outbox
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Interrupted, Retrier
@@ -94,31 +96,53 @@ class Worker:
         def closing(part: Any) -> Any:
             return stack.enter_context(contextlib.closing(part))
 
-        topics, options, retrier = self._topics, self._options, self._retrier
-        cluster = closing(Cluster(self._connection, topics.group, retrier.heartbeat))
-        replica, manifest = recover(cluster, topics, options)
-        follower = Follower(cluster, replica)
-        follower.catch_up(options.accept_gap)
+        options, retrier, monitor = self._options, self._retrier, self.monitor
+        cluster = closing(Cluster(self._connection, self._topics.group, retrier.heartbeat))
+        topic = SnapshotTopic(cluster, self._topics.snapshots)
+        replica, manifest = recover(cluster, topic, self._topics, options)
+        follower = Follower(cluster, replica, topic)
+        del replica  # or it would stay in memory after a rebuild
+        follower.catch_up()
         # From here on everything is retried, and shorter timeouts let a signal be heard sooner.
         cluster.connection = connection = self._connection.with_short_timeout()
+        topics = follower.topics
         outbox = closing(Outbox(cluster, topics))
-        snapshots = closing(SnapshotWriter(connection, topics, options.snapshot_interval, manifest))
-        checkpoint = Checkpoint(outbox, follower, snapshots)
-        member = Membership(
-            topics.group, topics.inputs, options.session_timeout, checkpoint.hand_over
-        )
+        writer = closing(SnapshotWriter(connection, topics, options.snapshot_interval, manifest))
+        checkpoint = Checkpoint(outbox, follower, writer)
+        reporter = Reporter(monitor, topics, self._started)
         poller = closing(WatermarkPoller(connection, topics))
-        consumer = client_for(connection).group_consumer(connection, member)
-        try:
-            reporter = Reporter(self.monitor, topics)
-            loop = Loop(consumer, follower, outbox, checkpoint, poller, retrier, reporter)
-            self.monitor.served, self.monitor.snapshot_taken = replica.served, manifest.taken
-            retrier.note_success()
-            model = replica.served.model
-            log.info("Ready: a %s model that has learned %d events", model.kind, model.n_learned)
-            self._started.set()
-            loop.run()
-        finally:
-            checkpoint.answered.clear()  # leaving must commit nothing that the loop did not
-            consumer.close()  # first, so that the others need not wait for the snapshot
-        snapshots.wait(LAST_SNAPSHOT_TIMEOUT)
+        self._show(follower, writer)
+        # It leaves first, so that the others need not wait for the last snapshot.
+        with contextlib.closing(
+            Member(follower, checkpoint, reporter, options.session_timeout)
+        ) as member:
+            reload = partial(self._reload, follower, writer)
+            Loop(member, follower, outbox, checkpoint, poller, retrier, reporter, reload).run()
+        writer.wait(LAST_SNAPSHOT_TIMEOUT)
+
+    def _reload(self, follower: Follower, writer: SnapshotWriter) -> None:
+        """Switches to the newest generation. Inputs wait meanwhile, and the group goes on."""
+        while not writer.wait(1):
+            self._retrier.heartbeat()
+        # The old model goes first, so that two are never in memory.
+        self.monitor.ready, self.monitor.served = False, None
+        vars(follower).pop("replica", None)
+        gc.collect()
+        snapshot = require_snapshot(follower.cluster, follower.snapshots, self._options.model)
+        follower.replica = snapshot.replica(follower.topics, self._options.explain)
+        follower.catch_up()
+        follower.is_outdated, writer.last = False, snapshot.manifest
+        self._show(follower, writer)
+        facts = (
+            snapshot.lineage.generation,
+            snapshot.served.model.kind,
+            snapshot.served.model.n_learned,
+        )
+        log.info("Switched to generation %d: a %s model that has learned %d events", *facts)
+
+    def _show(self, follower: Follower, writer: SnapshotWriter) -> None:
+        self.monitor.served, self.monitor.snapshot_taken = (
+            follower.replica.served,
+            writer.last.taken,
+        )
+        self.monitor.generation = follower.replica.lineage.generation

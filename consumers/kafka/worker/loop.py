@@ -1,15 +1,17 @@
 """The loop: poll, answer, follow the other workers, and commit."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 
 from streamnb.consumers.errors import OutOfRange, Unavailable
-from streamnb.consumers.kafka.clients.base import GroupConsumer, Partition, RecordBatch
+from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.watermarks import WatermarkPoller, Watermarks
 from streamnb.consumers.kafka.worker.checkpoint import Checkpoint
+from streamnb.consumers.kafka.worker.member import Member
 from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
 from streamnb.consumers.kafka.worker.poll_size import PollSize
 from streamnb.consumers.kafka.worker.reporter import Reporter
@@ -27,13 +29,15 @@ _FOLLOW_FACTOR = 3
 
 @dataclass
 class Loop:
-    consumer: GroupConsumer
+    member: Member
     follower: Follower
     outbox: Outbox
     checkpoint: Checkpoint
     poller: WatermarkPoller
     retrier: Retrier
     reporter: Reporter
+    #: Puts the newest generation in the replica's place.
+    reload: Callable[[], None]
 
     def __post_init__(self) -> None:
         self._size = PollSize()
@@ -41,51 +45,45 @@ class Loop:
 
     def run(self) -> None:
         retry, commit_at = self.retrier.call, 0.0
-        commit = partial(self.checkpoint.commit, self.consumer)
         while not self.retrier.stopping:
             self.retrier.heartbeat()
-            batches = retry(partial(self.consumer.poll, _POLL_TIMEOUT, self._size.records))
+            batches = retry(partial(self.member.poll, _POLL_TIMEOUT, self._size.records))
             began = time.monotonic()
             for batch in batches:
                 retry(partial(self._answer, batch))
             self._size.note(sum(map(len, batches)), time.monotonic() - began)
             self._follow()
-            if time.monotonic() >= commit_at:
-                retry(commit)
-                self.reporter.assigned(retry(self.consumer.assignment))
+            if time.monotonic() >= commit_at or self.outbox.is_full or self.follower.is_outdated:
+                retry(self._commit)
                 commit_at = time.monotonic() + _COMMIT_INTERVAL
+            if self.follower.is_outdated:
+                retry(self.reload)
         retry(self._last_commit)
+
+    def _commit(self, last: bool = False) -> None:
+        self.checkpoint.commit(self.member, last=last)
+        self.reporter.assigned(self.member.assignment())
+        self.member.report_expired()
 
     def _last_commit(self) -> None:
         """Follows once more, so that the last snapshot holds the other workers' labels too."""
-        self.checkpoint.commit(self.consumer)
+        self._commit()
         self._observe(Watermarks.of(self.follower.cluster, self.follower.topics))
         self._follow_step(self._watermarks)
-        self.checkpoint.commit(self.consumer, last=True)
+        self._commit(last=True)
 
     def _answer(self, batch: RecordBatch) -> None:
         """Whatever can raise Unavailable comes before learning, so this can be tried again."""
-        partition, stop = (batch.topic, batch.partition), batch.stop
+        partition = batch.topic, batch.partition
         if batch.topic != self.follower.topics.labels:
             self._publish(batch)
-        elif self._has_no_committed_offset(partition, batch):
-            stop = self.follower.replica.mark(partition)
-            self.consumer.seek(partition, stop)
         else:
             # What lies before the batch was answered by an earlier owner.
             self.follower.learn_until({partition: batch.start})
             for whole in self._without_holes(partition, batch):
+                self.follower.check_epoch(whole)
                 self._publish(whole)
-        self.checkpoint.add(partition, stop)
-
-    def _has_no_committed_offset(self, partition: Partition, batch: RecordBatch) -> bool:
-        """The client then starts at the earliest offset, but the mark is the right place."""
-        follower = self.follower
-        return (
-            batch.start < follower.replica.mark(partition)
-            and partition not in self.checkpoint.answered
-            and not follower.cluster.committed(follower.topics.group, [partition])
-        )
+        self.checkpoint.add(partition, batch.stop)
 
     def _without_holes(self, partition: Partition, batch: RecordBatch) -> list[RecordBatch]:
         """A hole in the offsets is a transaction's marker, or else labels that the group's consumer
@@ -139,3 +137,5 @@ class Loop:
         self.reporter.saw(latest, self._watermarks)
         self._watermarks = latest
         self.retrier.note_success()
+        consuming = self.member.check_consuming(latest)
+        self.reporter.ready(consuming and not self.retrier.stopping)

@@ -1,26 +1,42 @@
 """What the loop tells its monitor and its log."""
 
 import logging
+import threading
 import time
 
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
+from streamnb.consumers.kafka.state.label_log import describe
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import Watermarks
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.results import Results
 
-log = logging.getLogger(__name__)
+log = logging.getLogger(__package__)
 
 # Seconds between two warnings of one kind. The metrics count every case.
 _WARNING_INTERVAL = 60.0
 
 
 class Reporter:
-    def __init__(self, monitor: Monitor, topics: Topics) -> None:
+    def __init__(self, monitor: Monitor, topics: Topics, started: threading.Event) -> None:
         self._monitor = monitor
         self._topics = topics
+        self._started = started
         self._quiet_until: dict[str, float] = {}
         self._assignment: set[Partition] = set()
+
+    def ready(self, is_ready: bool) -> None:
+        self._monitor.ready = is_ready
+        if is_ready and self._monitor.served and not self._started.is_set():
+            model = self._monitor.served.model
+            log.info("Ready: a %s model that has learned %d events", model.kind, model.n_learned)
+            self._started.set()
+
+    def expired(self, partition: Partition, start: int, stop: int) -> None:
+        self._monitor.expired(partition[0], stop - start)
+        log.warning(
+            "Kafka has removed %s before they were answered", describe(partition, start, stop)
+        )
 
     def assigned(self, assignment: set[Partition]) -> None:
         if assignment != self._assignment:
@@ -46,7 +62,8 @@ class Reporter:
     def saw(self, latest: Watermarks, earlier: Watermarks) -> None:
         self._monitor.lag = {topic: latest.lag(topic) for topic in self._topics.inputs}
         snapshots = self._topics.snapshots, 0
-        if latest.ends[snapshots] != earlier.ends[snapshots]:  # whichever worker wrote it
+        # Whichever worker wrote it. One record alone is only a copy of the group's offsets.
+        if latest.ends[snapshots] > earlier.ends[snapshots] + 1:
             self._monitor.snapshot_taken = time.time()
 
     def _may_warn(self, kind: str) -> bool:

@@ -57,7 +57,6 @@ class Retrier:
             log.warning("%s Waiting for it.", error)
 
     def note_success(self) -> None:
-        self._monitor.ready = not self.stopping
         if self._warned_at is not None:
             self._warned_at = None
             log.info("Kafka is available again")

@@ -31,6 +31,10 @@ WORKER_ACLS = {
 COMMAND_ACLS = {
     "status": {"labels": ["READ"], "events": ["DESCRIBE"], "control": ["READ"]},
     "set": {"control": ["WRITE", "DESCRIBE_CONFIGS"]},
+    "rebuild": {
+        "labels": ["READ"],
+        **{role: ["READ", "WRITE", "DESCRIBE_CONFIGS"] for role in ("control", "snapshots")},
+    },
     "send": {
         **{role: ["WRITE", "DESCRIBE_CONFIGS"] for role in ("labels", "events")},
         **{role: ["DESCRIBE"] for role in ("predictions", "errors", "control")},
@@ -224,11 +228,13 @@ def test_a_missing_acl_stops_the_worker_and_commits_nothing(stream, broker, chan
     assert not stream.committed().get((stream.topics.labels, 0))
 
 
-@pytest.mark.parametrize("command", [["status"], ["set", "--alpha", 2], ["send", "-"]], ids=str)
+@pytest.mark.parametrize(
+    "command", [["status"], ["set", "--alpha", 2], ["send", "-"], ["rebuild"]], ids=str
+)
 def test_the_documented_acls_are_enough_for_each_command(stream, broker, command):
     stream.run()
     stream.send_labels(10)
     stream.settle()
-    allow(stream, COMMAND_ACLS[command[0]] | {"snapshots": ["READ"], "group": ["DESCRIBE"]})
+    allow(stream, {"snapshots": ["READ"], "group": ["DESCRIBE"]} | COMMAND_ACLS[command[0]])
     flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
     stream.succeed(*command, *flags, env=env, input='{"text": "hello"}')

@@ -6,16 +6,9 @@ import signal
 import pytest
 
 from tests.kafka.processes import only_error, wait_for
-from tests.kafka.stream import assert_learned_once, make_labels
+from tests.kafka.stream import assert_learned_once, learn_and_stop, make_labels
 
 pytestmark = pytest.mark.both_clients
-
-
-def learn_and_stop(stream, count, *flags):
-    worker = stream.run(*flags)
-    stream.send_labels(count)
-    stream.settle()
-    worker.stop()
 
 
 def transactional(stream):
@@ -111,6 +104,64 @@ def test_group_offsets_expired(stream):
     assert len(stream.predictions()) == 120
 
 
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_events_are_not_answered_again_when_the_groups_offsets_are_gone(stream, end):
+    worker = stream.run("--snapshot-interval", 0.2 if end == "kill" else 600)
+    stream.send_events(200)
+    stream.settle()
+
+    def offsets_are_copied():
+        copy = json.loads(stream.snapshot_records().get(b"committed", b'{"offsets": {}}'))
+        return sum(copy["offsets"].values()) == 200
+
+    if end == "kill":
+        wait_for(offsets_are_copied, "a copy of the offsets")
+    getattr(worker, end)()
+    wait_for(lambda: stream.status()["workers"] == 0, "the group to be empty")
+    stream.delete_group()
+    stream.send_events(10)
+    stream.run()
+    stream.settle()
+    assert not stream.unanswered()
+    assert len(stream.predictions()) == 210
+
+
+def expired_events(stream, worker):
+    name = f'streamnb_expired_events_total{{topic="{stream.topics.events}"}}'
+    return worker.metrics().get(name, 0)
+
+
+def test_events_that_expire_while_no_worker_runs_are_logged_and_counted(stream):
+    worker = stream.run("--partitions", 1)
+    stream.send_events(20)
+    stream.settle()
+    worker.stop()
+    stream.send_events(50)
+    stream.remove_records(stream.topics.events)
+    worker = stream.run().wait_for_log("removed offsets 20 to 69")
+    stream.send_events(5)
+    stream.settle()
+    assert (expired_events(stream, worker), len(stream.predictions())) == (50, 25)
+
+
+def test_events_that_expire_under_a_running_worker_are_counted(stream):
+    worker = stream.run("--partitions", 1, "--session-timeout", 60)
+    producer = transactional(stream)
+    for _ in range(3):  # these leave gaps in the offsets too
+        producer.begin_transaction()
+        stream.send(stream.topics.events, [{"text": "w1"}], producer=producer)
+        producer.commit_transaction()
+    wait_for(lambda: stream.committed().get((stream.topics.events, 0)) == 6, "the markers")
+    worker.signal(signal.SIGSTOP)
+    stream.send_events(30_000)
+    stream.remove_records(stream.topics.events)
+    stream.send_events(10)
+    worker.signal(signal.SIGCONT)
+    stream.settle()
+    missed = len(stream.unanswered())
+    wait_for(lambda: expired_events(stream, worker) == missed > 0, "the count of expired events")
+
+
 def test_labels_removed_by_retention_after_a_snapshot(stream):
     learn_and_stop(stream, 100, "--partitions", 2)
     stream.remove_records(stream.topics.labels)
@@ -160,7 +211,8 @@ def test_a_re_created_labels_topic(stream):
 
     rescued = stream.folder / "rescued.model"
     stream.succeed("export", "--last-snapshot", "-o", rescued)
-    stream.delete(stream.topics.snapshots)
-    stream.run("--from", rescued)
+    assert "re-created" in only_error(stream.command("rebuild"))
+    stream.succeed("rebuild", "--from", rescued)
+    stream.run()
     stream.settle()
     assert_learned_once(stream.export(), stream.labels)

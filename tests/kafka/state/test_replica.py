@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.kafka import Fields, ModelSpec, Topics
 from streamnb.consumers.kafka.clients.base import RecordBatch
-from streamnb.consumers.kafka.state.replica import Lineage, Replica
+from streamnb.consumers.kafka.state.lineage import Lineage
+from streamnb.consumers.kafka.state.offset_ranges import outside, union
+from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshot_writer import capture
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.model_file import encode
@@ -57,3 +59,35 @@ def test_a_format_that_fails_for_now_leaves_the_batch_to_be_tried_again():
     replica.format = working
     replica.answer(batch_of(0, len(LABELS)))
     assert_learned_once(replica.served.model, LABELS)
+
+
+PAIRS = st.lists(st.tuples(st.integers(0, len(LABELS)), st.integers(0, len(LABELS))), max_size=6)
+
+
+def offsets_in(ranges):
+    return [offset for start, stop in ranges for offset in range(start, stop)]
+
+
+@given(PAIRS, st.integers(0, 40), st.integers(0, 40))
+def test_ranges_behave_as_sets_of_offsets(pairs, start, stop):
+    held = set(offsets_in(pairs))
+    assert offsets_in(union(pairs)) == sorted(held)
+    assert offsets_in(outside(start, stop, union(pairs))) == sorted(set(range(start, stop)) - held)
+
+
+@given(PAIRS, st.sets(st.integers(1, len(LABELS) - 1)), st.data())
+def test_an_excluded_label_is_answered_and_never_learned(pairs, cuts, data):
+    replica = new_replica()
+    replica.exclude((TOPICS.labels, 0), pairs)
+    for reached, stop in pairwise([0, *sorted(cuts), len(LABELS)]):
+        if data.draw(st.booleans()):
+            replica.learn(batch_of(reached, stop))
+            continue
+        start = data.draw(st.integers(0, reached))
+        answers = replica.answer(batch_of(start, stop))
+        rows = [first + row for first, results in answers for row in results.accepted]
+        assert rows == list(range(stop - start))
+    kept = [row for offset, row in enumerate(LABELS) if offset not in offsets_in(pairs)]
+    assert replica.served.model.n_learned == len(kept)
+    if kept:
+        assert_learned_once(replica.served.model, kept)

@@ -8,23 +8,19 @@ import confluent_kafka
 import pytest
 
 import streamnb
+from streamnb.consumers.kafka import Topics
 from streamnb.consumers.kafka.clients.cluster import Cluster
-from streamnb.consumers.kafka.state.snapshots import Manifest, SnapshotTopic
+from streamnb.consumers.kafka.state.snapshot_index import Manifest
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.serving.model import ServedModel
 from tests.kafka.processes import wait_for
-from tests.kafka.stream import assert_learned_once, make_labels
+from tests.kafka.stream import Stream, assert_learned_once, learn_and_stop, make_labels
 
 both_clients = pytest.mark.both_clients
 
 
-def live_records(stream):
-    """What the topic holds once it is compacted, oldest first."""
-    latest = {record.key(): record.value() for record in stream.records(stream.topics.snapshots)}
-    return {key: value for key, value in latest.items() if value is not None}
-
-
 def snapshot_ids(stream):
-    return [key.split(b"/")[0] for key in live_records(stream) if key.endswith(b"/manifest")]
+    return [key.split(b"/")[0] for key in stream.snapshot_records() if key.endswith(b"/manifest")]
 
 
 @pytest.fixture
@@ -40,9 +36,11 @@ def test_the_furthest_snapshot_wins_and_survives_in_any_order_of_writing(stream,
     written = {}
     for marks in rng.sample(range(100), 12):
         written[marks] = rng.randbytes(rng.randrange(1, 6000))
-        topic.save(written[marks], Manifest(progress=(marks, 0)))
+        topic.save([written[marks]], Manifest(progress=(marks, 0)))
         assert topic.load(bytes)[0] == written[max(written)]
-    manifests = [json.loads(v) for key, v in live_records(stream).items() if b"manifest" in key]
+    manifests = [
+        json.loads(v) for key, v in stream.snapshot_records().items() if b"manifest" in key
+    ]
     assert sorted(manifest["progress"][0] for manifest in manifests) == sorted(written)[-2:]
 
 
@@ -50,9 +48,9 @@ def test_unfinished_snapshots_are_cleared_away_but_strange_records_are_not(strea
     stream.produce(stream.topics.snapshots, [(b"a" * 32 + b"/0", b"left"), (b"theirs", b"kept")])
     assert topic.load(bytes) is None
     for marks in range(2):
-        topic.save(b"model", Manifest(progress=(marks, 0)))
-    assert b"left" not in live_records(stream).values()
-    assert live_records(stream)[b"theirs"] == b"kept"
+        topic.save([b"model"], Manifest(progress=(marks, 0)))
+    assert b"left" not in stream.snapshot_records().values()
+    assert stream.snapshot_records()[b"theirs"] == b"kept"
 
 
 @both_clients
@@ -118,7 +116,9 @@ def test_a_snapshot_of_50_megabytes(stream):
     stream.settle()
     worker.stop()
     newest = snapshot_ids(stream)[-1]
-    assert sum(len(v) for key, v in live_records(stream).items() if key.startswith(newest)) > 50e6
+    assert (
+        sum(len(v) for key, v in stream.snapshot_records().items() if key.startswith(newest)) > 50e6
+    )
 
     stream.run()
     stream.send_labels(100)
@@ -149,7 +149,7 @@ def test_the_snapshot_topic_stays_bounded_under_compaction(stream):
         worker.wait_for_log(f"Saved a snapshot of {5000 + count} events")
     worker.stop()
     assert len(snapshot_ids(stream)) == 2
-    kept = sum(map(len, live_records(stream).values()))
+    kept = sum(map(len, stream.snapshot_records().values()))
     wait_for(lambda: stored_bytes(stream) < 2 * kept, "Kafka to compact the topic")
 
     stream.remove_records(stream.topics.labels)
@@ -191,7 +191,7 @@ def test_a_labels_topic_that_ends_before_the_mark(stream, topic):
     stream.run().stop()
     served, _ = topic.load(ServedModel.restore)
     served.extra["kafka"]["marks"] = {"0": 5}
-    topic.save(streamnb.model_file.encode(served.capture(served.extra)), Manifest(progress=(5, 0)))
+    topic.save(streamnb.model_file.pieces(served.capture(served.extra)), Manifest(progress=(5, 0)))
     assert "Kafka has lost records" in stream.start().error()
 
 
@@ -199,10 +199,67 @@ def test_send_and_set_go_by_the_manifest_and_do_not_load_the_model(stream, topic
     stream.run("--text-field", "body").stop()
     manifest = topic.manifest()
     manifest.progress = 1, 0
-    topic.save(b"not a model", manifest)
+    topic.save([b"not a model"], manifest)
     for name in snapshot_ids(stream)[:-1]:
         stream.produce(stream.topics.snapshots, [(name + b"/manifest", None)])
     stream.succeed("send", "-", input='{"text": "hello"}')
     assert json.loads(stream.records(stream.topics.events)[0].value()) == {"body": "hello"}
     stream.succeed("set", "--alpha", 2)
     assert "has no spam_threshold" in stream.command("set", "--spam-threshold", 0.9).stderr
+
+
+def test_a_labels_topic_that_has_gained_an_id_is_the_same_topic(stream, topic):
+    learn_and_stop(stream, 100)
+    served, _ = topic.load(ServedModel.restore)
+    labels_id, served.extra["kafka"]["labels_id"] = served.extra["kafka"]["labels_id"], None
+    topic.save(
+        streamnb.model_file.pieces(served.capture(served.extra)), Manifest(progress=(100, 1))
+    )
+    learn_and_stop(stream, 10)
+    assert_learned_once(stream.export(), stream.labels)
+    assert topic.load(ServedModel.restore)[0].extra["kafka"]["labels_id"] == labels_id
+
+
+def test_an_export_that_python_has_corrected_does_not_learn_its_labels_again(stream):
+    learn_and_stop(stream, 100)
+    model = stream.export()
+    for row in stream.labels[:30]:
+        model.unlearn_one(row["text"], row["label"])
+    streamnb.save(model, path := stream.folder / "corrected.model")
+    stream.delete(stream.topics.snapshots)
+    learn_and_stop(stream, 10, "--from", path)
+    assert_learned_once(stream.export(), stream.labels[30:])
+
+
+@both_clients
+def test_topics_that_a_restart_does_not_name_are_the_snapshots(stream):
+    own = {role: f"{stream.name}-{role}" for role in ("events", "predictions")}
+    stream.topics = Topics.named(stream.name, **own)
+    learn_and_stop(
+        stream, 10, "--events-topic", own["events"], "--predictions-topic", own["predictions"]
+    )
+    stream.run()
+    stream.send_events(10)
+    stream.assert_nothing_lost()
+    assert not stream.partitions(f"{stream.name}.events")
+    assert "--events-topic" in stream.start("--events-topic", f"{stream.name}.other").error()
+
+
+@pytest.mark.parametrize("classes", [20, 100])
+def test_a_snapshot_takes_at_most_one_more_copy_of_the_model(stream, classes):
+    model = streamnb.MultinomialNB()
+    for label in range(classes):
+        model.learn_one({"w0": 1}, label)
+    model.learn_one({f"w{number}": 1 for number in range(20_000_000 // classes - 10_000)}, 0)
+    streamnb.save(model, path := stream.folder / "large.model")
+    size = path.stat().st_size / 1e6
+    empty = Stream(stream.connection.bootstrap, stream.folder)
+    with contextlib.closing(empty):
+        baseline = empty.run().megabytes()
+    for flags in ["--from", path], []:
+        worker = stream.run(*flags, "--snapshot-interval", 0.1)
+        stream.send(stream.topics.labels, [{"text": "w1 new", "label": 1}])
+        worker.wait_for_log("Saved a snapshot")
+        # The model with its hash table, its copy, and the clients' buffers.
+        assert worker.megabytes("VmHWM") - baseline < 2.4 * size + 100
+        worker.kill()

@@ -13,6 +13,7 @@ from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.recovery import recover
 from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
+from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.worker.checkpoint import Checkpoint
 from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
 from streamnb.consumers.records.message import Reason, Refusal
@@ -31,11 +32,14 @@ def parts(stream):
             return stack.enter_context(contextlib.closing(part))
 
         cluster = closing(Cluster(connection, topics.group))
-        replica, manifest = recover(cluster, topics, WorkerOptions(model=ModelSpec("multinomial")))
+        topic = SnapshotTopic(cluster, topics.snapshots)
+        replica, manifest = recover(
+            cluster, topic, topics, WorkerOptions(model=ModelSpec("multinomial"))
+        )
         stream.send_labels(3)
         outbox = closing(Outbox(cluster, topics))
         snapshots = closing(SnapshotWriter(connection, topics, 0, manifest))
-        checkpoint = Checkpoint(outbox, Follower(cluster, replica), snapshots)
+        checkpoint = Checkpoint(outbox, Follower(cluster, replica, topic), snapshots)
         member = Membership(topics.group, topics.inputs, 30, checkpoint.hand_over)
         consumer = closing(client_for(connection).group_consumer(connection, member))
         polled = []

@@ -1,39 +1,18 @@
 """Workers that die, freeze, come and go, and a broker that fails them."""
 
-import contextlib
 import random
 import re
 import signal
-import threading
 import time
 
 import pytest
 
 from tests.kafka.processes import wait_for
-from tests.kafka.stream import assert_learned_once, source_of
+from tests.kafka.stream import assert_learned_once, source_of, under_load
 
 pytestmark = pytest.mark.both_clients
 
 SPREAD = "--partitions", 4
-
-
-@contextlib.contextmanager
-def under_load(stream):
-    """A steady flow of labels and events for as long as the block lasts."""
-    done = threading.Event()
-
-    def feed():
-        while not done.wait(0.05):
-            stream.send_labels(60)
-            stream.send_events(20)
-
-    feeder = threading.Thread(target=feed)
-    feeder.start()
-    try:
-        yield
-    finally:
-        done.set()
-        feeder.join()
 
 
 def wait_for_progress(stream):

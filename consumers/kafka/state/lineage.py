@@ -1,0 +1,66 @@
+"""What a snapshot holds beside the model: where its labels come from, and which it has learned."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from streamnb.consumers.kafka.state.offset_ranges import Ranges
+from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.records.formats import Format
+from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.schema import Fields, Schema
+from streamnb.consumers.serving.model import ServedModel
+
+EMPTY = "empty"
+
+
+class Wiring(msgspec.Struct, kw_only=True):
+    """A model's topics, and how messages are written in them."""
+
+    topics: Topics
+    fields: Fields
+
+    def format(self) -> Format:
+        return JsonFormat(Schema(asdict(self.fields)))
+
+
+class Lineage(Wiring, kw_only=True):
+    """The dicts are by the number of a labels partition."""
+
+    classes: list[str] | None
+    labels_id: str | None = None
+    marks: dict[int, int] = {}
+    #: The leader epoch of the last record read, and the offset after it. Only they tell that
+    #: Kafka has lost records and given their offsets to others.
+    epochs: dict[int, tuple[int, int]] = {}
+    #: Labels that are answered but never learned.
+    excluded: dict[int, Ranges] = {}
+    #: Rises with each rebuild. A snapshot of an earlier generation is never used again.
+    generation: int = 0
+    #: What the model was before its first label: EMPTY, or the id of a snapshot that is kept for
+    #: rebuilds. Release 0.1.0 did not record it.
+    origin: str | None = None
+
+    @classmethod
+    def of(cls, served: ServedModel) -> "Lineage | None":
+        """None unless a worker stored the model."""
+        return msgspec.convert(served.extra.get("kafka"), cls | None, str_keys=True)
+
+    def as_extra(self) -> dict[str, Any]:
+        return {"kafka": msgspec.to_builtins(self, str_keys=True)}
+
+    def continue_from(self, served: ServedModel) -> None:
+        """If the model was exported from these very labels, it must not learn them again."""
+        earlier = self.of(served)
+        if (
+            earlier
+            and earlier.topics.labels == self.topics.labels
+            and is_same_topic(earlier.labels_id, self.labels_id)
+        ):
+            self.marks, self.epochs, self.excluded = earlier.marks, earlier.epochs, earlier.excluded
+
+
+def is_same_topic(one_id: str | None, other_id: str | None) -> bool:
+    """A topic has no id before Kafka 2.8, and gains one when its brokers are upgraded."""
+    return one_id == other_id or None in (one_id, other_id)
