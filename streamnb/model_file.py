@@ -29,6 +29,10 @@ class ModelFileError(ValueError):
     """The bytes are not a whole model that this release can read."""
 
 
+class NewerFileError(ModelFileError):
+    """A later release wrote it."""
+
+
 def capture(model: NaiveBayes | AutoTune, extra: Any = _KEPT) -> Capture:
     """A copy of the model's state; the model may go on learning while it is encoded."""
     tuner = None
@@ -124,7 +128,7 @@ def read(path: str | os.PathLike[str]) -> bytearray:
 def _check_tokenizer(stored: int | None, ours: int | None) -> None:
     """An older tokenizer's words are kept, and count wherever today's finds them too."""
     if (stored or 0) > (ours or 0):
-        raise ModelFileError(
+        raise NewerFileError(
             f"the model file has tokenizer version {stored}, which is newer than this release's "
             f"({ours}): upgrade streamnb"
         )
@@ -139,7 +143,7 @@ def _sizes(data: bytearray | memoryview) -> tuple[int, int]:
         raise ModelFileError("the model file is cut off")
     _, version, description_size, array_size = _HEADER.unpack_from(data)
     if version > FORMAT_VERSION:
-        raise ModelFileError(
+        raise NewerFileError(
             f"the model file has format version {version}, which is newer than this release "
             f"reads ({FORMAT_VERSION}): upgrade streamnb"
         )

@@ -67,7 +67,7 @@ class Monitor:
         for _, refusal in results.refusals:
             self._errors.labels(refusal.reason.value).inc()
         if results.replayed:
-            self._replayed.inc(len(results.accepted))
+            self._replayed.inc(results.n_replayed)
         if results.ignored_labels:
             self._ignored.inc(results.ignored_labels)
         for verdict in set(results.verdicts):

@@ -71,11 +71,6 @@ def encode_parts(results: Results, sources: Sequence[Any] | None = None) -> Iter
     return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources))
 
 
-def encode_records(results: Results, sources: Sequence[Any] | None = None) -> list[bytes]:
-    """All of `encode_parts` at once."""
-    return list(itertools.chain.from_iterable(encode_parts(results, sources)))
-
-
 def _row_bytes(results: Results) -> int:
     """The most that a prediction takes. JSON may spend six bytes on a character."""
     names = sum(map(len, map(str, results.classes)))

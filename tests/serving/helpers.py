@@ -1,7 +1,7 @@
 import json
 
 from streamnb import model_file
-from streamnb.consumers.records.predictions import encode_records
+from streamnb.consumers.records.predictions import encode_parts
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 from streamnb.consumers.serving.spec import ModelSpec
@@ -12,7 +12,7 @@ def processor(model="multinomial", settings=None, **options):
 
 
 def records(results, sources=None):
-    return [json.loads(record) for record in encode_records(results, sources)]
+    return [json.loads(record) for part in encode_parts(results, sources) for record in part]
 
 
 def reasons(results):

@@ -50,6 +50,8 @@ def load_snapshot(
     def decode(data: bytearray) -> tuple[ServedModel, Lineage]:
         try:
             served = ServedModel.restore(data, spec)
+        except model_file.NewerFileError as error:  # an older snapshot would be no substitute
+            raise WorkerError(f"A newer streamnb has written to {topic.name}: {error}") from error
         except UserError as error:
             mismatch = str(error)
         else:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 
 from streamnb.consumers.errors import OutOfRange, Unavailable
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
@@ -16,7 +16,7 @@ from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
 from streamnb.consumers.kafka.worker.poll_size import PollSize
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Retrier
-from streamnb.consumers.records.predictions import Source, encode_records
+from streamnb.consumers.records.predictions import PART_BYTES, Source, encode_parts
 from streamnb.consumers.records.results import Results
 
 # How long an idle loop goes without looking at anything else.
@@ -99,17 +99,28 @@ class Loop:
             return list(cluster.read({partition: range(start, batch.stop)}))
 
     def _publish(self, batch: RecordBatch) -> None:
-        answers = Answers([], [], [])
+        """With many classes, predictions are far larger than their inputs, and go out in parts."""
+        answers, size = Answers([], [], []), 0
         sources = list(map(Source, repeat(batch.topic), repeat(batch.partition), batch.offsets))
         for start, results in self.follower.replica.answer(batch):
             stop = start + len(results.accepted) + len(results.refusals)
-            answers.rows.extend(map(start.__add__, results.accepted))
-            answers.predictions.extend(encode_records(results, sources[start:stop]))
+            rows = map(start.__add__, results.accepted)
             answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
+            for part in encode_parts(results, sources[start:stop]):
+                if size >= PART_BYTES:
+                    self._send(batch, answers)
+                    self.retrier.call(self.outbox.flush)
+                    answers, size = Answers([], [], []), 0
+                answers.rows.extend(islice(rows, len(part)))
+                answers.predictions.extend(part)
+                size += sum(map(len, part))
             self.reporter.answered(batch, start, results)
+        self._send(batch, answers)
+        self.reporter.published(batch)
+
+    def _send(self, batch: RecordBatch, answers: Answers) -> None:
         if diverted := self.outbox.publish(batch, answers):
             self.reporter.answered(batch, 0, Results(refusals=diverted))
-        self.reporter.published(batch)
 
     def _follow(self) -> None:
         """Apply new settings, and learn the labels that other workers have committed.

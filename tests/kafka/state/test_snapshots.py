@@ -79,6 +79,14 @@ def test_a_snapshot_from_a_newer_version(stream):
     assert "newer" in stream.start().error()
 
 
+def test_a_model_from_a_newer_version_is_not_passed_over_for_an_older_snapshot(stream, topic):
+    stream.run().stop()
+    served, _ = topic.load(ServedModel.restore)
+    newer = served.capture(served.extra) | {"tokenizer_version": 99}
+    topic.save(streamnb.model_file.pieces(newer), Manifest(progress=(1, 0)))
+    assert "A newer streamnb" in stream.start().error()
+
+
 @both_clients
 def test_a_worker_started_with_another_model(stream):
     stream.run("--classes", "spam,ham")

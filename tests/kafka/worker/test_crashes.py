@@ -157,7 +157,10 @@ def test_the_broker_killed_and_restarted(stream, broker):
     stream.send_labels(20_000)
     for worker in workers:
         worker.signal(signal.SIGCONT)
-    wait_for(lambda: len(stream.predictions()) > 20_000, "the backlog to be begun")
+    wait_for(
+        lambda: sum(stream.ends(stream.topics.predictions).values()) > 20_000,
+        "the backlog to be begun",
+    )
     broker.kill()
     try:
         for worker in workers:
