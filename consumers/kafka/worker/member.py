@@ -136,13 +136,16 @@ class Member:
         remembered = self._remembered(partitions - committed.keys())
         for partition, offset in remembered.items():
             if offset > starts[partition]:
-                self.consumer.seek(partition, offset)
-                self._checkpoint.add(partition, offset)
+                self._resume_at(partition, offset)
         self._expected = committed | remembered
         for partition, offset in list(self._expected.items()):
             if partition[0] != self._topics.labels and offset < starts[partition]:
                 self._note_skipped(partition, starts[partition], starts[partition])
-                self._checkpoint.add(partition, starts[partition])  # so that it is counted once
+                self._resume_at(partition, starts[partition])  # so that it is counted once
+
+    def _resume_at(self, partition: Partition, offset: int) -> None:
+        self.consumer.seek(partition, offset)
+        self._checkpoint.add(partition, offset)
 
     def _remembered(self, partitions: set[Partition]) -> Offsets:
         labels, events = self._topics.labels, self._topics.events
