@@ -1,6 +1,7 @@
 """Record batches as bytes: written by kafka-python, or by hand where no client would write them."""
 
 import struct
+import time
 
 from crc32c import crc32c
 from kafka.protocol.producer import ProduceRequest
@@ -13,7 +14,7 @@ from streamnb.consumers.kafka.clients.decoder import Decoder
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
 PARTITION = "topic", 3
-TIME = 1_700_000_000_000
+TIME = int(time.time()) * 1000  # a broker's retention would remove older records
 
 
 def by_kafka_python(rows, codec="none", offset=0, magic=2):
@@ -44,10 +45,10 @@ def record(delta, value, key=None, headers=()):
     return field(b"".join(parts + [field(name) + field(text) for name, text in headers]))
 
 
-def batch(body, count, *, offset=0, span=None, attributes=0, epoch=0, producer=-1, time=TIME):
+def batch(body, count, *, offset=0, span=None, attributes=0, epoch=0, producer=-1):
     """`body` holds the records, compressed as `attributes` says. They cover `span` offsets."""
     last = (span or count) - 1
-    checked = struct.pack(">hiqqqhii", attributes, last, time, time + last, producer, -1, -1, count)
+    checked = struct.pack(">hiqqqhii", attributes, last, TIME, TIME + last, producer, -1, -1, count)
     checked += body
     return struct.pack(">qiibI", offset, len(checked) + 9, epoch, 2, crc32c(checked)) + checked
 

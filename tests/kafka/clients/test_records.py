@@ -49,7 +49,7 @@ def test_it_reads_what_librdkafka_writes(stream, codec):
     headers = st.lists(st.tuples(names, fields), min_size=1, max_size=3) | st.none()
 
     @settings(max_examples=20, suppress_health_check=list(HealthCheck))
-    @given(st.lists(st.tuples(st.integers(1, batches.TIME), fields, fields, headers), min_size=1))
+    @given(st.lists(st.tuples(st.integers(1, 2**40), fields, fields, headers), min_size=1))
     def check(rows):
         start = cluster.ends([partition])[partition]
         for time, key, value, own in rows:
