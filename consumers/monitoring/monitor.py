@@ -13,6 +13,8 @@ from streamnb.consumers.serving.settings import AUTO
 
 # Far longer than any one step of a worker, a wait for an unreachable broker included.
 MAX_SILENCE = 120.0
+# A consuming worker confirms it several times a second. One that waits for a failover does not.
+MAX_UNCONFIRMED = 10.0
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 
@@ -24,8 +26,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self.served: ServedModel | None = None
-        #: Whether the worker has caught up, is in the group, and gets its records.
-        self.ready = False
+        self._ready_until = 0.0
         #: For each input topic, the messages that the group has yet to commit.
         self.lag: Mapping[str, int] = {}
         #: When the newest snapshot was taken, as `time.time()` gives it.
@@ -57,6 +58,15 @@ class Monitor:
     @property
     def alive(self) -> bool:
         return time.monotonic() - self._heard < MAX_SILENCE
+
+    @property
+    def ready(self) -> bool:
+        """Whether the worker has caught up, is in the group, and gets its records."""
+        return time.monotonic() < self._ready_until
+
+    @ready.setter
+    def ready(self, is_ready: bool) -> None:
+        self._ready_until = time.monotonic() + MAX_UNCONFIRMED if is_ready else 0.0
 
     def beat(self) -> None:
         """Says that the worker is not stuck. Waiting for Kafka counts: a restart would not help."""

@@ -60,6 +60,11 @@ def test_probes_tell_starting_ready_and_stuck_apart(monkeypatch):
         assert probes() == (200, 503)
         monitor.ready = True
         assert probes() == (200, 200)
+        with monkeypatch.context() as patch:
+            patch.setattr(monitoring, "MAX_UNCONFIRMED", 0)
+            monitor.ready = True
+            assert probes() == (200, 503)
+        monitor.ready = True
         monkeypatch.setattr(monitoring, "MAX_SILENCE", 0)
         assert probes() == (503, 503)
         assert get(port, "/other")[0] == 404

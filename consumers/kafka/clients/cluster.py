@@ -145,12 +145,6 @@ class Cluster:
         """Where reading stops for now: open transactions lie beyond."""
         return self._offsets(partitions, OffsetSpec.LATEST)
 
-    def offsets_for_time(self, partitions: Iterable[Partition], milliseconds: int) -> Offsets:
-        """The first offset whose timestamp is at least that late, or else the end."""
-        ends = self.ends(partitions)  # first, or a record that came between would be passed
-        found = self._offsets(ends, max(milliseconds, 0))
-        return {each: found[each] if found[each] >= 0 else end for each, end in ends.items()}
-
     def epoch_ends(self, epochs: Mapping[Partition, int]) -> Offsets:
         """Where each leader epoch ends in today's log, if the broker can say.
 

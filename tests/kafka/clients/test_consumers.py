@@ -89,14 +89,11 @@ def test_an_offset_that_has_expired_is_logged(stream, partition, caplog):
     assert f"Partition 0 of {partition[0]} does not hold offset 4" in caplog.text
 
 
-def test_records_are_found_by_time_and_carry_theirs(stream, partition):
+def test_records_carry_their_times(stream, partition):
     times = [1_700_000_000_000 + 1000 * second for second in (0, 5, 3, 9)]
     for time in times:
         stream.produce(partition[0], numbered([time]), timestamp=time)
     with cluster_of(stream) as cluster:
-        asked = [-5, times[0], times[0] + 1, times[1] + 1, times[3] + 1]
-        found = [cluster.offsets_for_time(iter([partition]), time)[partition] for time in asked]
-        assert found == [0, 0, 1, 3, 4]
         assert column(cluster.read({partition: range(1, 3)}), "timestamps") == times[1:3]
 
 
