@@ -18,13 +18,14 @@ from streamnb.models.explanation import Explanation
 from streamnb.spam.engine import SpamEngine
 from streamnb.spam.labels import CLASSES, read_label
 from streamnb.spam.likelihood import SpamLikelihood, Submission
+from streamnb.spam.origin import authserv_id_rule
 from streamnb.statistics.classes import Classes
 from streamnb.text import TOKENIZER_VERSION
 
 Verdict = Literal["spam", "ham", "unsure"]
 
 # Raise this whenever the same message would give other tokens.
-_READER_VERSION = 1
+_READER_VERSION = 2
 
 
 def _prior_rule(name: str, value: Any) -> Prior:
@@ -34,7 +35,8 @@ def _prior_rule(name: str, value: Any) -> Prior:
 
 class SpamFilter(NaiveBayes):
     """Takes a `str` (plain text), `bytes` or an `email.message.Message` (an e-mail), or a dict
-    of texts or of ready-made tokens. Gives a calibrated probability and a verdict.
+    of texts, of a message with metadata, or of ready-made tokens. Gives a calibrated probability
+    and a verdict. `authserv_id` names the mail server whose headers are believed.
 
     >>> spam_filter = SpamFilter()
     >>> spam_filter.learn_one("WIN a cash prize now", "spam")
@@ -55,6 +57,7 @@ class SpamFilter(NaiveBayes):
     # The ranges only touch, so the two can be changed in any order.
     spam_threshold = rules.Live(rules.number(0.5, 1))
     ham_threshold = rules.Live(rules.number(0, 0.5))
+    authserv_id = rules.Fixed(rules.optional(authserv_id_rule))
 
     def __init__(
         self,
@@ -66,12 +69,14 @@ class SpamFilter(NaiveBayes):
         prior: Prior = "learned",
         half_life: float | None = None,
         max_features: int | None = 1_000_000,
+        authserv_id: str | None = None,
     ) -> None:
+        self.authserv_id = authserv_id
         super().__init__(alpha, min_count, prior, half_life, max_features)
         self.mutate({"spam_threshold": spam_threshold, "ham_threshold": ham_threshold})
 
     def _likelihood(self, classes: Classes) -> SpamLikelihood:
-        return SpamLikelihood(classes)
+        return SpamLikelihood(classes, self.authserv_id)
 
     def _new_engine(self) -> Engine:
         likelihood = self._likelihood(Classes(self.half_life))

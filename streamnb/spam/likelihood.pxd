@@ -9,6 +9,7 @@ cdef class Submission:
 
 cdef class SpamLikelihood(CountLikelihood):
     cdef readonly Calibration calibration
+    cdef str authserv_id
     cdef bytes report_id
     cdef Py_ssize_t text_start, n_lengths, n_known, n_known_fields, passage_start, passage_stop
     cdef double divisor, handicap, last_score

@@ -1,7 +1,6 @@
 """Multinomial Naive Bayes over a message's set of tokens, with a mean in place of the sum."""
 
 from collections.abc import Mapping
-from email.message import Message
 from typing import Any
 
 import cython
@@ -12,7 +11,13 @@ from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing
 from cython.cimports.streamnb.spam.calibration import Calibration
-from cython.cimports.streamnb.spam.tokens import add_field, add_text, plain_field, plain_text
+from cython.cimports.streamnb.spam.tokens import (
+    add_fact,
+    add_field,
+    add_text,
+    plain_field,
+    plain_text,
+)
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts, Totals
@@ -20,6 +25,7 @@ from cython.cimports.streamnb.statistics.store import threshold_for
 
 from streamnb.errors import EventTypeError
 from streamnb.spam.mail import Mail
+from streamnb.spam.metadata import EMAIL_TYPES, metadata_tokens, split_record
 from streamnb.spam.reports import id_bytes
 from streamnb.spam.tokens import readable
 
@@ -34,47 +40,47 @@ ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any
 REST = "<the rest of the text>"
 
 
-def texts_in(x: Mapping[Any, Any]) -> list[str]:
-    """The texts of a record such as {"subject": ..., "body": ...}, in the order of their names."""
-    present = [name for name, value in x.items() if not is_missing(value)]
-    if not all(isinstance(x[name], str) for name in present):
-        return []
-    return [x[name] for name in sorted(present, key=str)]
-
-
 @cython.final
 @cython.cclass
 class Content:
     """A message once all is done that could fail: what is left is to cut it into tokens."""
 
-    fields: list  # of names and values
+    fields: list  # of names and values, which are read word by word
+    facts: list  # of names and values, which are one token each
     text: str
 
 
 @cython.cfunc
-def content_of(x: Any) -> Content:
+def content_of(x: Any, authserv_id: str) -> Content:
     """None for a dict of ready-made tokens."""
     if type(x) is Content:
         return x
     content: Content = Content.__new__(Content)
     if isinstance(x, str):
-        text = str.__str__(x)
-    elif isinstance(x, (bytes, bytearray, Message)):
-        mail = Mail(x if isinstance(x, Message) else bytes(x))
-        content.fields = [
-            (name, plain_field(value)) for name, values in mail.fields.items() for value in values
-        ]
-        text = "\n".join(mail.texts)
-    elif not isinstance(x, Mapping):
+        content.text = plain_text(str.__str__(x))
+        return content
+    email: Any = x
+    texts: list = []
+    content.facts = []
+    if isinstance(x, Mapping):
+        record = split_record({name: value for name, value in x.items() if not is_missing(value)})
+        if record is None:
+            return None  # type: ignore[return-value]
+        email, texts, metadata = record
+        content.facts += [("metadata", token) for token in metadata_tokens(metadata)]
+    elif not isinstance(x, EMAIL_TYPES):
         raise EventTypeError(
             "the spam filter takes a str (plain text), bytes or an email.message.Message "
             f"(an e-mail), or a dict of texts or tokens, not a {type(x).__name__}"
         )
-    elif texts := texts_in(x):
-        text = "\n".join(texts)
-    else:
-        return None  # type: ignore[return-value]
-    content.text = plain_text(text)
+    if email is not None:
+        mail = Mail(bytes(email) if isinstance(email, bytearray) else email, authserv_id)
+        content.fields = [
+            (name, plain_field(value)) for name, values in mail.fields.items() for value in values
+        ]
+        content.facts += mail.facts
+        texts += mail.texts
+    content.text = plain_text("\n".join(texts))
     return content
 
 
@@ -97,8 +103,9 @@ class SpamLikelihood(CountLikelihood):
     in order of first appearance. Class 0 is ham and class 1 is spam.
     """
 
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: Classes, authserv_id: str | None = None) -> None:
         CountLikelihood.__init__(self, classes, Counts(), False)
+        self.authserv_id: str = authserv_id or ""
         self.by_column = self.adds_values = False
         self.calibration: Calibration = Calibration()
         self.last_smoothing: Smoothing = Smoothing(NAN, 0)  # under which `last_score` holds
@@ -116,12 +123,14 @@ class SpamLikelihood(CountLikelihood):
     def parse(self, x: Any) -> cython.int:
         x = self.unwrap(x)
         self.event.clear()
-        content: Content = content_of(x)
+        content: Content = content_of(x, self.authserv_id)
         if content is None:
             Likelihood.parse(self, x)
-        elif content.fields is not None:
-            for name, value in content.fields:
+        elif content.facts is not None:
+            for name, value in content.fields or ():
                 add_field(self.event, name, value)
+            for name, value in content.facts:
+                add_fact(self.event, name, value)
         self.text_start: Py_ssize_t = self.event.size
         self.n_lengths: Py_ssize_t = 0 if content is None else add_text(self.event, content.text)
         i: Py_ssize_t
@@ -137,7 +146,7 @@ class SpamLikelihood(CountLikelihood):
             return submission
         if type(x) is str and x.isascii():  # it has no disguises, and so nothing can fail
             return x
-        content: Content = content_of(x)
+        content: Content = content_of(x, self.authserv_id)
         return Likelihood.checked(self, x) if content is None else content
 
     @cython.cfunc

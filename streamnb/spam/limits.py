@@ -4,8 +4,12 @@ from typing import Any, TypeVar
 
 LONGEST_MAIL = 1 << 24  # bytes
 LONGEST_TEXT = 1 << 19  # characters, of text or of HTML
+LONGEST_FIELD = 4000  # bytes of a header's value
+MOST_DELIMITERS = 10_000  # lines that start as one does
 MOST_PARTS = 200
+MOST_ENCLOSED = 3  # forwarded messages, side by side or one inside the other
 MOST_TOKENS = 20_000  # different ones; past that, only the text's tail is still read
+MOST_METADATA = 1000  # tokens
 TAIL = 8_000  # characters
 
 Cuttable = TypeVar("Cuttable", str, bytes, list[Any])

@@ -5,6 +5,7 @@ every later paragraph, which a sender can turn into seconds and gigabytes.
 """
 
 import re
+from typing import Any
 
 import cython
 from cython import Py_ssize_t
@@ -29,6 +30,7 @@ def read_html(html: str) -> tuple[str, list[str]]:
     """The visible text, and the hosts that its links and images point to.
 
     Text is dropped only when the hiding element is closed: one left open may have ended anywhere.
+    A quotation becomes one line that starts with "> ".
     """
     text, start_tag, end_tag = TokenType.TEXT, TokenType.START_TAG, TokenType.END_TAG
     pieces: list[str | None] = []
@@ -37,30 +39,36 @@ def read_html(html: str) -> tuple[str, list[str]]:
     depth: Py_ssize_t = 0
     hidden_from: Py_ssize_t = 0
     hides_children: cython.bint = False
+    quotes: Py_ssize_t = 0
     for token in tokenize(html):
         kind = token.type
         if kind is text:
-            pieces.append(token.data)
+            data = token.data
+            pieces.append(data.replace("\n", " ") if quotes and data else data)
         elif kind is start_tag:
             tag = token.tag
             if tag in ("a", "img"):
                 targets[token.attr("href" if tag == "a" else "src") or ""] = None
+            if tag == "img" and (alt := token.attr("alt")) and not _hides_all(token, _style(token)):
+                pieces.append(f" {' '.join(alt.split())}")
             if depth and hides_children:
                 depth += tag == hider
             elif tag not in _EMPTY:
-                style: str = (token.attr("style") or "").lower()
-                hides_children = (
-                    tag in _UNSHOWN
-                    or token.attr("hidden") is not None
-                    or bool(style and _HIDES_ALL.search(style))
-                )
+                style: str = _style(token)
+                hides_children = tag in _UNSHOWN or _hides_all(token, style)
                 hider, hidden_from = tag, len(pieces)
                 depth = hides_children or bool(style and _HIDES_OWN.search(style))
-            if tag in _BLOCKS:
+            if tag == "blockquote":
+                quotes += 1
+                pieces.append("\n> ")
+            elif tag in _BLOCKS:
                 pieces.append(" ")
         elif kind is end_tag:
             tag = token.tag
-            if tag in _BLOCKS:
+            if tag == "blockquote" and quotes:
+                quotes -= 1
+                pieces.append(" " if quotes else "\n")
+            elif tag in _BLOCKS:
                 pieces.append(" ")
             if depth and tag == hider:
                 depth -= 1
@@ -68,3 +76,13 @@ def read_html(html: str) -> tuple[str, list[str]]:
                     del pieces[hidden_from:]
     hosts = [found[1] for target in targets if (found := _HOST.match(target))]
     return "".join(filter(None, pieces)), hosts
+
+
+@cython.cfunc
+def _style(token: Any) -> str:
+    return (token.attr("style") or "").lower()
+
+
+@cython.cfunc
+def _hides_all(token: Any, style: str) -> cython.bint:
+    return token.attr("hidden") is not None or bool(style and _HIDES_ALL.search(style))

@@ -23,16 +23,21 @@ from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.text.words import write_utf8
 
 from streamnb.spam import limits
-from streamnb.spam.mail import HEADERS
 
 STEM = cython.declare(Py_ssize_t, 5)  # letters; joins a word's endings in any language
 LONGEST_WORD = cython.declare(Py_ssize_t, 24)  # characters; the rest of a longer one is skipped
-LONGEST_FIELD = cython.declare(Py_ssize_t, 4000)  # characters
+LONGEST_FIELD = cython.declare(Py_ssize_t, limits.LONGEST_FIELD)
 LONGEST_TEXT = cython.declare(Py_ssize_t, limits.LONGEST_TEXT)
 MOST_TOKENS = cython.declare(Py_ssize_t, limits.MOST_TOKENS)
 
-# A control character, which no word holds, marks each word of a field.
-_TAGS = {name: tag for tag, name in enumerate((*HEADERS, "link", "attachment"), start=14)}
+# A control character, which no word holds, marks each word of a field. Model files know the
+# fields by their place here, so new ones go at the end; 31 is the last control character.
+_FIELDS = (
+    *("from", "to", "cc", "reply-to", "subject", "message-id", "content-type", "x-mailer"),
+    *("user-agent", "received", "link", "attachment", "list-id", "in-reply-to", "auth", "network"),
+    "metadata",
+)
+_TAGS = {name: tag for tag, name in enumerate(_FIELDS, start=14)}
 
 ASCII_KIND = cython.declare(cython.uchar[128])
 ASCII_FORM = cython.declare(cython.uchar[128])
@@ -103,6 +108,12 @@ def add_field(event: Event, name: str, value: str) -> cython.int:
         spans[i].stem_end = 0
     add_words(event, spans, n_words, previous)
     return 0
+
+
+@cython.cfunc
+def add_fact(event: Event, name: str, value: str) -> cython.int:
+    """Adds a value as one token, behind the field's tag."""
+    return add_whole(event, b"%c%b" % (_TAGS[name], value.encode()))
 
 
 @cython.cfunc

@@ -1,5 +1,6 @@
 """Reading e-mail, whole or broken."""
 
+import codecs
 import email
 import email.policy
 import math
@@ -10,6 +11,7 @@ from email.message import EmailMessage, Message
 import pytest
 
 from streamnb import SpamFilter
+from streamnb.spam.attachments import without_unread_bodies
 from streamnb.spam.mail import Mail
 from tests.spam.samples import PITCH, corpus, html, mail, multipart, nested, tokens, trained
 
@@ -72,6 +74,117 @@ def test_html_is_read_as_it_is_shown(markup):
     assert words(html(markup)) == tokens("free cash now")
 
 
+def attached(body, name, content_type="application/octet-stream"):
+    headers = f"Content-Disposition: attachment; {name}\n"
+    return multipart(mail(body, content_type, headers, "base64"))
+
+
+PRIZE = "win a prize"
+RUSSIAN = "Большая скидка"
+INVITATION = (
+    "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nUID:other\r\nSUMMARY;LANGUAGE=en:win a pr\r\n ize\r\n"
+    'DESCRIPTION;ALTREP="cid:other":free\\ncash\\, now\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n'
+)
+FLOWED = 'text/plain; format="Flowed"; delsp=yes'
+SHOWN = {
+    "a comment after the type": (mail(PRIZE, "text/plain (plain)"), PRIZE),
+    "comments everywhere": (
+        mail(f"<p>{RUSSIAN}".encode("koi8-r"), "(a;(b)) text/html; (c) charset=koi8-r (d)"),
+        RUSSIAN,
+    ),
+    "a comment after the boundary": (
+        multipart(b"\nwin a prize").replace(b"mixed; boundary=cut", b"mixed (x); boundary=cut (y)"),
+        PRIZE,
+    ),
+    "a boundary in sections": (
+        multipart(b"\nwin a prize").replace(b"boundary=cut", b'boundary*1="t"; boundary*0=cu'),
+        PRIZE,
+    ),
+    "a missing semicolon": (mail(RUSSIAN.encode("koi8-r"), "text/plain charset=koi8-r"), RUSSIAN),
+    "a comment after the encoding": (mail("d2luIGEgcHJpemU=", encoding="BASE64 (x)"), PRIZE),
+    "a quoted encoding": (mail("win a pr=  \nize", encoding='"quoted-printable"'), PRIZE),
+    "base64 padded on each line": (mail("d2luIA==\nYSBwcml6ZQ==\n", headers=BASE64), PRIZE),
+    "uuencode": (mail(codecs.encode(PRIZE.encode(), "uu"), encoding="x-uuencode"), PRIZE),
+    "enriched text": (
+        mail("<color><param>red</param>win</color> a pr<bold>ize</bold> <<", "text/enriched"),
+        "win a prize <",
+    ),
+    "an unknown kind of text": (mail(PRIZE, "text/x-other"), PRIZE),
+    **{
+        f"{charset} over ASCII": (mail(PRIZE, f"text/plain; charset={charset}"), PRIZE)
+        for charset in ("iso-2022-kr", "iso-2022-cn", "hz-gb-2312", "utf-16", "utf-32", "zlib")
+    },
+    **{
+        charset: (mail(text.encode(codec), f"text/plain; charset={charset}", "", "base64"), text)
+        for charset, codec, text in [
+            ("iso-2022-kr", "iso2022_kr", "무료 대출"),
+            ("ks_c_5601-1987", "cp949", "무료 대출"),
+            ("hz-gb-2312", "hz", "免费"),
+            ("utf-7", "utf-7", RUSSIAN),
+            ("utf-16", "utf-16", RUSSIAN),
+        ]
+    },
+    "a character cut between encoded words": (
+        b"Subject: =?UTF-8?Q?Pr=C3?=\n =?utf-8?B?pG1pZQ?= =?latin1?q?_f=FCr?= Sie\n\n",
+        "Prämie für Sie",
+    ),
+    "an encoded word with a language": (b"Subject: =?US-ASCII*EN?Q?win?=\n\n", "win"),
+    "a subject in the body's charset": (
+        b"Subject: %b\n%b" % (RUSSIAN.encode("koi8-r"), mail("", "text/plain; charset=koi8-r")),
+        RUSSIAN,
+    ),
+    "two subjects": (b"Subject: win\nSubject: a prize\n\n", PRIZE),
+    "an attached page": (
+        attached(RUSSIAN.encode("koi8-r"), "filename=a", "text/html; charset=koi8-r"),
+        RUSSIAN,
+    ),
+    "an attached page that names its own charset": (
+        attached(f"<meta charset=koi8-r>{RUSSIAN}".encode("koi8-r"), "filename*=utf-8''a%2Ehtm"),
+        RUSSIAN,
+    ),
+    "an attached UTF-16 text": (attached(RUSSIAN.encode("utf-16"), "filename=a.TXT"), RUSSIAN),
+    "a message attached as a file": (
+        attached(mail("a prize", headers="Subject: win\n", encoding="base64"), "filename=junk.eml"),
+        PRIZE,
+    ),
+    "a digest": (
+        multipart(b"\n" + mail(PRIZE, encoding="base64")).replace(b"mixed", b"digest"),
+        PRIZE,
+    ),
+    "a boundary that is no longer in force": (
+        multipart(multipart(b"\nwin", boundary="in"), b"\n--in\nContent-Type: a/b\n\na prize"),
+        "win --in Content-Type: a/b a prize",
+    ),
+    "an invitation": (mail(INVITATION, "text/calendar; method=REQUEST"), f"{PRIZE} free cash, now"),
+    "alt text": (html('win<img alt="a">prize<img alt=other style="display:none">'), PRIZE),
+    "flowed text": (mail("win  \r\na pr \r\n ize\r\nnow", FLOWED), "win a prize now"),
+    "a flowed quotation": (mail("win \n> a pr \n> ize", FLOWED), "win > a prize"),
+    "flowed text that keeps its spaces": (
+        mail("win \na prize", "text/plain; format=flowed"),
+        PRIZE,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SHOWN)
+def test_what_a_mail_program_shows_is_read(case):
+    raw, shown = SHOWN[case]
+    assert " ".join(Mail(raw).texts).lstrip("\ufeff").split() == shown.split()
+
+
+def test_html_quotations_are_lines_behind_a_quotation_mark():
+    page = "No<blockquote>win\na<p>prize<blockquote>free</blockquote>\ncash</blockquote>thanks"
+    lines = [" ".join(line.split()) for line in Mail(html(page)).texts[0].splitlines()]
+    assert lines == ["No", "> win a prize", "> free cash", "thanks"]
+
+
+def test_the_list_and_the_message_replied_to_are_evidence():
+    headers = "List-Id: Our <b> list\n <Dev.lists.example>\nIn-Reply-To: <1@home.example>\n"
+    found = tokens(mail("hi", headers=headers))
+    assert {token for token in found if "list-id" in token} == {"list-id: dev.lists.example"}
+    assert "in-reply-to: @ home" in found
+
+
 def test_links_and_attachment_types_are_evidence():
     page = html('<a href="https://pills.example/buy">here</a><img src=http://track.example/1.gif>')
     file = mail(b"secret", 'application/zip; name="invoice.pdf.exe"', encoding="base64")
@@ -81,8 +194,8 @@ def test_links_and_attachment_types_are_evidence():
 
 
 def test_forwarded_messages_and_attached_pages_are_read():
-    attached = mail("<p>bonus</p>", "text/html", "Content-Disposition: attachment\n", "base64")
-    raw = multipart(mail(mail("prize", encoding="base64"), "message/rfc822"), attached)
+    page = mail("<p>bonus</p>", "text/html", "Content-Disposition: attachment\n", "base64")
+    raw = multipart(mail(mail("prize", encoding="base64"), "message/rfc822"), page)
     assert {"prize", "bonus"} <= tokens(raw) & tokens(email.message_from_bytes(raw))
 
 
@@ -126,6 +239,8 @@ BROKEN = {
         nested(b"\nwin a prize", 20_000), "message/rfc822", "", "base64"
     ),
     "100,000 parts": multipart(*[mail("")] * 100_000, mail("win a prize", encoding="base64")),
+    "a huge parameter": mail("win a prize", "text/plain" + '; a="(' * 500_000),
+    "a million fields": b"To: x\n" * 1_000_000 + mail("win a prize", encoding="base64"),
     "unclosed encoded words": b"Subject: " + b" =?a" * 500_000 + b"\n\nwin a prize",
 }
 
@@ -206,21 +321,56 @@ def mutated(raw, rng):
     return raw
 
 
+WHOLE = multipart(
+    mail("免费领取".encode("gbk"), "text/plain; charset=gb2312", encoding="base64"),
+    mail("caf=E9 =\nprize", "text/plain; charset=latin1", encoding="quoted-printable"),
+    html('<table><td style="display:none">x<td><a href="http://a.example">саsh &amp;</a>'),
+    mail(multipart(mail("inner"), mail("GIF", "image/gif"), boundary="in"), "message/rfc822"),
+    mail(b"MZ", "application/zip; name*=utf-8''a%20b.exe", encoding="base64"),
+    headers="Authentication-Results: mx.example.org; spf=pass (a)\n"
+    "Received: from a (a [192.0.2.1]) by mx.example.org\nList-Id: <a.example>\n"
+    "From: =?utf-8?q?Ren=C3=A9?= <a@b.example>\nDate: 1 Jan 2020 10:00\nSubject: Hi\n",
+)
+
+
 def test_fuzzed_mail_is_scored_learned_and_unlearned():
-    whole = multipart(
-        mail("免费领取".encode("gbk"), "text/plain; charset=gb2312", encoding="base64"),
-        mail("caf=E9 =\nprize", "text/plain; charset=latin1", encoding="quoted-printable"),
-        html('<table><td style="display:none">x<td><a href="http://a.example">саsh &amp;</a>'),
-        mail(multipart(mail("inner"), boundary="in"), "message/rfc822"),
-        mail(b"MZ", "application/zip; name*=utf-8''a%20b.exe", encoding="base64"),
-        headers="From: =?utf-8?q?Ren=C3=A9?= <a@b.example>\nDate: 1 Jan 2020 10:00\nSubject: Hi\n",
-    )
     rng = random.Random(4)
-    spam_filter, empty = trained(), SpamFilter()
+    spam_filter, empty = trained(), SpamFilter(authserv_id="mx.example.org")
     for _ in range(1500):
-        raw = mutated(whole, rng)
+        raw = mutated(WHOLE, rng)
         message = raw if rng.random() < 0.8 else email.message_from_bytes(raw)
         assert math.isfinite(spam_filter.score_one(message))
         empty.learn_one(message, "spam")
         empty.unlearn_one(message, "spam")
         assert empty.n_features == 0
+
+
+def read_alike_without_unread_bodies(messages):
+    """Returns how many bytes were left out."""
+    spam_filter, saved = SpamFilter(authserv_id="mx.example.org"), 0
+    for raw in messages:
+        slim = without_unread_bodies(raw)
+        assert spam_filter.tokens_one(slim) == spam_filter.tokens_one(raw)
+        saved += len(raw) - len(slim)
+    return saved
+
+
+def test_unread_bodies_are_left_out_also_in_forwarded_messages():
+    photo = mail(random.Random(0).randbytes(100_000), "image/jpeg; name=a.jpg", encoding="base64")
+    letter = multipart(mail(PITCH), photo, boundary="in")
+    for raw in (photo, letter, mail(letter, "message/rfc822"), attached(letter, "filename=a.eml")):
+        assert read_alike_without_unread_bodies([raw]) > len(raw) - 1000
+
+
+def test_odd_mail_reads_alike_without_unread_bodies():
+    rng = random.Random(5)
+    fuzzed = [mutated(WHOLE, rng) for _ in range(500)]
+    shown = [raw for raw, _ in SHOWN.values()]
+    assert read_alike_without_unread_bodies([*BROKEN.values(), *shown, *fuzzed])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["spamassassin", "trec07-fifth"])
+def test_real_mail_reads_alike_without_unread_bodies(name):
+    changed = [raw for raw in corpus(name)[0] if without_unread_bodies(raw) != raw]
+    assert read_alike_without_unread_bodies(changed) > 1_000_000
