@@ -79,6 +79,9 @@ class ModelOptions(SettingOptions):
         int | None,
         option(_MODEL, "N", "Refuse labels past this many classes.", min=1, show_default="1000"),
     ] = None
+    authserv_id: Annotated[
+        str | None, option(_MODEL, "NAME", "For spam: the mail server whose headers to believe.")
+    ] = None
     transform: Annotated[
         str | None,
         option(_MODEL, "NAME", "For gaussian: log, box-cox or yeo-johnson.", "--transform"),
@@ -95,6 +98,7 @@ class ModelOptions(SettingOptions):
         params = {
             "half_life": self.half_life,
             "max_features": self.max_features,
+            "authserv_id": self.authserv_id,
             "transform": self.transform,
             "lmbda": self.lmbda,
             "kinds": self._feature_kinds() or None,

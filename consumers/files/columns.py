@@ -177,8 +177,10 @@ class SchemaGuesser:
             self._take("text", prose)
 
     def _wants_features(self) -> bool:
-        if "features" in self._fields or self._reads == "mail":
+        if "features" in self._fields:
             return False
+        if self._reads == "mail":
+            return bool(self._inputs.columns or self._known.types)
         if self._purpose.schema and self._needs_text():
             return bool(self._known.types)
         asked = self._inputs.columns or self._known.types or self._reads == "anything"

@@ -77,16 +77,17 @@ class Dataset:
     def suggested_kind(self) -> tuple[str, str]:
         """The kind of model that suits the first rows, and why."""
         messages = [each for each in self.first.messages if isinstance(each, Message)]
-        if any(each.features is not None for each in messages):
-            return "mixed", "the data is a table"
+        has_text = any(each.text is not None or each.email is not None for each in messages)
         labels = Counter(fold(str(each.label)) for each in messages if each.label is not None)
         names = ["spam", "ham"]
         if fold(self.schema.fields.get("label", "")) in ("spam", "is_spam"):
             names += ["0", "1", "true", "false"]
         fitting = sum(labels[name] for name in names)
         # A mistyped label is to be reported, not to change the model.
-        if fitting and labels.total() - fitting <= max(fitting >= 20, fitting / 200):
+        if has_text and fitting and labels.total() - fitting <= max(fitting >= 20, fitting / 200):
             return "spam", "the labels are spam and ham"
+        if any(each.features is not None for each in messages):
+            return "mixed", "the data is a table"
         return "multinomial", "the data is text"
 
     def _open(self) -> Iterator[RowBatch]:

@@ -41,7 +41,7 @@ class JsonLinesFile:
         )
         fields = self.schema.fields
         self._is_flat = bool(self.schema.types)
-        self._all_keys = not inputs.columns
+        self._all_keys = not inputs.columns and purpose.reads != "mail"
         self._used = {*self.sample, *inputs.ignore}
         if self._is_flat:  # a key such as "weight" is a feature here
             absent = {part: f"no {part}" for part in PARTS}

@@ -28,6 +28,8 @@ def open_for_learning(
     asked = spec.params.get("kinds", {})
     if asked and not spec.model:
         spec = dataclasses.replace(spec, model="mixed")
+    if "authserv_id" in spec.params and not spec.model:
+        spec = dataclasses.replace(spec, model="spam")
     types = {name: _TYPE_OF_KIND[kind] for name, kind in asked.items() if kind in _TYPE_OF_KIND}
     inputs = dataclasses.replace(inputs, types=types | dict(inputs.types))
     kind = None if spec.is_factory else spec.model

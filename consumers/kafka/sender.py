@@ -17,8 +17,11 @@ from streamnb.consumers.kafka.clients.writer import RecordLimit
 from streamnb.consumers.kafka.state.lineage import Wiring
 from streamnb.consumers.kafka.state.recovery import find_wiring
 from streamnb.consumers.kafka.state.topics import Topics, create_missing
-from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
 from streamnb.consumers.records.schema import Fields
+from streamnb.consumers.serving.inputs import email_bytes
+from streamnb.kinds import KINDS, class_of
+from streamnb.spam.attachments import without_unread_bodies
 
 _FLUSH_TIMEOUT = 30.0
 
@@ -28,6 +31,8 @@ class Sender:
 
     Messages are keyed by id, so that a correction follows what it corrects. Once a worker has
     run, they go to the topics and in the fields that it reads. Missing topics are created.
+    Unless the workers serve another model than the spam filter, e-mail goes without the
+    attachment bodies that the filter does not read.
     """
 
     def __init__(
@@ -44,6 +49,9 @@ class Sender:
         self.kind = found[0] if found else None
         #: How many messages Kafka has acknowledged, for each topic.
         self.sent = dict.fromkeys(topics.inputs, 0)
+        self._for_mail_filter = self.kind is None or (
+            self.kind in KINDS and class_of(self.kind).reads == "mail"
+        )
         self._topics = topics
         self._limit = min(limits, key=lambda limit: limit.batch_bytes)
         self._encode = wiring.format().encode
@@ -66,7 +74,9 @@ class Sender:
                 continue
             if as_events:
                 message = msgspec.structs.replace(message, label=None)
-            key = None if message.id is None else str(message.id).encode()
+            if self._for_mail_filter and message.email is not None:
+                message = _without_unread_bodies(message)
+            key = None if message.id is None else str(short_id(message.id)).encode()
             value = self._encode(message)
             if len(key or b"") + len(value) > self._limit.payload_bytes:
                 detail = f"the topic takes messages of up to {self._limit.payload_bytes:,} bytes"
@@ -96,3 +106,9 @@ class Sender:
         # As Java's client and kafka-python choose, so that their corrections meet our messages.
         choice = self._turn if key is None else murmur2(key) & 0x7FFFFFFF
         return partitions[choice % len(partitions)]
+
+
+def _without_unread_bodies(message: Message) -> Message:
+    raw = email_bytes(message.email or b"")
+    slim = without_unread_bodies(raw)
+    return message if slim == raw else msgspec.structs.replace(message, email=slim)

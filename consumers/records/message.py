@@ -1,9 +1,13 @@
 """A message, and the refusal that takes the place of one that cannot be used."""
 
+import hashlib
 from enum import StrEnum
 from typing import Any
 
 import msgspec
+
+# An id is copied into a prediction and a record's key, and those have to fit in a record.
+MAX_ID_LENGTH = 1024
 
 
 class Message(msgspec.Struct, gc=False):
@@ -49,6 +53,13 @@ class Refusal(msgspec.Struct, frozen=True, gc=False):
 
 def is_labelled(message: Message | Refusal) -> bool:
     return isinstance(message, Message) and message.label not in (None, "")
+
+
+def short_id(id: Any) -> Any:
+    """The id itself, or the digest of a long one."""
+    if isinstance(id, str) and len(id) > MAX_ID_LENGTH:
+        return "sha256:" + hashlib.sha256(id.encode(errors="surrogatepass")).hexdigest()
+    return id
 
 
 def label_name(label: Any) -> str:

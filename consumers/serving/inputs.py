@@ -51,11 +51,14 @@ def _declared_codec(email: str) -> str | None:
     return _CODECS.get(normalize_encoding(declared[1].lower())) if declared else None
 
 
-def _mail_or_text(message: Message) -> str | bytes | None:
+def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
     # Beside a text, "email" is usually the sender's address.
-    if message.text is not None or message.email is None:
-        return message.text
-    return email_bytes(message.email)
+    if message.text is not None:
+        return {**message.features, "text": message.text} if message.features else message.text
+    if message.email is None:
+        return None
+    email = email_bytes(message.email)
+    return {**message.features, "email": email} if message.features else email
 
 
 def _text(message: Message) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
-from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.labels import Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
@@ -157,7 +157,7 @@ class Processor:
             return compress(column, kept) if kept else column
 
         results.accepted += accepted(rows.positions)
-        results.ids += accepted(ids)
+        results.ids += map(short_id, accepted(ids))
         if work.labelled:
             results.labels += accepted(rows.labels)
         if work.scoring:

@@ -1,7 +1,9 @@
 """A message given as a dict: its text, and tokens for the metadata beside it."""
 
+import itertools
 import math
 import numbers
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from email.message import Message
 from typing import Any
@@ -13,7 +15,7 @@ from streamnb.spam.limits import MOST_METADATA, both_ends
 
 EMAIL_TYPES = (bytes, bytearray, Message)
 _TEXT_NAMES = ("body", "subject", "text", "title")
-_LISTS = (list, tuple, set, frozenset)
+_DEEPEST = 4  # lists and dicts inside each other
 _LONGEST = 100  # characters of a name, and of a value
 _LEAST, _MOST = 2.0**-10, 2.0**40
 
@@ -39,23 +41,34 @@ def split_record(record: dict[Any, Any]) -> tuple[Any, list[str], dict[Any, Any]
 
 
 def metadata_tokens(metadata: dict[Any, Any]) -> list[str]:
-    """One for each value, or item of a list. Sorted, so that a report is known in any order."""
+    """One for each value. Sorted, so that a report is known whatever the order of its dict."""
     tokens = {
-        f"{_printable(str(name))}={word}"
-        for name, value in metadata.items()
-        for item in (value if isinstance(value, _LISTS) else [value])
-        if item is not None and (word := _word(name, item))
+        f"{_printable(name)}={word}"
+        for key, outer in metadata.items()
+        for name, value in _values(str(key), outer, _DEEPEST)
+        if (word := _word(name, value))
     }
     return both_ends(sorted(tokens), MOST_METADATA)
 
 
-def _word(name: Any, value: Any) -> str:
+def _values(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items() if depth else ():
+            yield from _values(f"{name[:_LONGEST]}.{key}", inner, depth - 1)
+    elif isinstance(value, (list, tuple, set, frozenset, np.ndarray)):
+        for inner in itertools.islice(value, MOST_METADATA if depth else 0):
+            yield from _values(name, inner, depth - 1)
+    elif value is not None:
+        yield name, value
+
+
+def _word(name: str, value: Any) -> str:
     if isinstance(value, (str, bool, np.bool_)):
         return _printable(str(value)).casefold()
     if isinstance(value, (numbers.Real, Decimal)):
         return _bucket(value) if value == value else ""
     raise EventTypeError(
-        f"the metadata {name!r} must be a number, a str, a boolean or a list of those, "
+        f"the metadata {name!r} must be a number, a str, a boolean, or a list or dict of those, "
         f"not a {type(value).__name__}"
     )
 

@@ -1,11 +1,14 @@
 """`streamnb send`: from a file to the topics."""
 
+import hashlib
 import json
+import random
 
 import streamnb
 from tests.corpora import corpus_path, corpus_rows
 from tests.kafka.processes import only_error
 from tests.kafka.stream import assert_learned_once, make_labels
+from tests.spam.samples import PITCH, mail, multipart
 
 
 def write_lines(stream, rows):
@@ -49,9 +52,9 @@ def test_mail_in_any_encoding_arrives_as_it_was(stream):
         "ham": "Subject: café\nContent-Type: text/plain; charset=utf-8\n\ndéjeuner\n".encode(),
     }
     reference = streamnb.SpamFilter()
-    for label, mail in mails.items():
-        (stream.folder / f"{label}.eml").write_bytes(mail)
-        reference.learn_one(mail, label)
+    for label, raw in mails.items():
+        (stream.folder / f"{label}.eml").write_bytes(raw)
+        reference.learn_one(raw, label)
     stream.run(model="spam")
     stream.succeed("send", "--spam", "spam.eml", "--ham", "ham.eml", cwd=stream.folder)
     stream.inputs.add((stream.topics.labels, 0, 1))
@@ -59,6 +62,48 @@ def test_mail_in_any_encoding_arrives_as_it_was(stream):
     assert dict(stream.export().top_features("spam", 99)) == dict(
         reference.top_features("spam", 99)
     )
+
+
+PHOTO = mail(random.Random(0).randbytes(2_000_000), "image/jpeg; name=a.jpg", encoding="base64")
+WITH_PHOTO = multipart(mail(PITCH + " déjà"), PHOTO, headers="Subject: Look\n")
+
+
+def test_a_mail_with_a_large_photo_is_sent_and_read_as_the_original(stream):
+    (stream.folder / "photo.eml").write_bytes(WITH_PHOTO)
+    (stream.folder / "note.eml").write_bytes(mail("lunch"))
+    stream.succeed("send", "--spam", "photo.eml", "--strict", cwd=stream.folder)
+    stream.run(model="spam")
+    stream.succeed("send", "--ham", "note.eml", cwd=stream.folder)
+    stream.succeed("send", "photo.eml", "--strict", cwd=stream.folder)
+    stream.inputs.add((stream.topics.labels, 0, 1))
+    stream.settle()
+    reference = streamnb.SpamFilter()
+    reference.learn_many([WITH_PHOTO, mail("lunch")], ["spam", "ham"])
+    learned = dict(stream.export().top_features("spam", 999))
+    assert learned == dict(reference.top_features("spam", 999))
+    assert "attachment: jpg" in learned
+    assert len(stream.records(stream.topics.events)) == 1
+
+
+def test_other_models_get_the_whole_mail(stream):
+    raw = multipart(mail("hi"), mail("secret", "application/zip"))
+    (stream.folder / "file.eml").write_bytes(raw)
+    stream.run()
+    stream.succeed("send", "file.eml", cwd=stream.folder)
+    (record,) = stream.records(stream.topics.events)
+    assert json.loads(record.value())["email"] == raw.decode()
+
+
+def test_a_long_id_is_keyed_and_answered_by_its_digest(stream):
+    rows = [{"id": "x" * 600_000, "text": "win", "label": label} for label in ("ham", "spam")]
+    stream.run(model="spam")
+    stream.succeed("send", write_lines(stream, rows), "--strict")
+    stream.inputs.add((stream.topics.labels, 0, 1))
+    stream.settle()
+    digest = "sha256:" + hashlib.sha256(rows[0]["id"].encode()).hexdigest()
+    assert [r.key().decode() for r in stream.records(stream.topics.labels)] == [digest] * 2
+    assert [prediction["id"] for prediction in stream.predictions()] == [digest] * 2
+    assert stream.export().class_counts == {"ham": 0, "spam": 1}
 
 
 def test_a_row_too_large_for_the_topic_is_reported_with_its_line(stream):

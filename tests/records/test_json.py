@@ -30,7 +30,6 @@ def nested(depth):
         (b'{"text": ["secret"]}', "wrong_type"),
         (b'{"text": "secret", "weight": "secret"}', "wrong_type"),
         (b'{"features": "secret"}', "wrong_type"),
-        (b'{"id": "' + b"secret" * 200 + b'"}', "too_large"),
         (b'{"text": "' + b"secret" * 200_000 + b'"}', "too_large"),
         (nested(MAX_DEPTH + 1), "too_deep"),
         (nested(400_000), "too_deep"),

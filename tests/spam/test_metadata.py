@@ -39,6 +39,12 @@ def test_values_and_their_buckets(values, word):
         assert tokens({"text": "", "x": value}) == {f"metadata: x={word}"}
 
 
+def test_lists_and_dicts_give_a_token_for_each_value():
+    found = tokens({"text": "", "user": {"tags": ["a", "b"], "new": False}})
+    assert found == {f"metadata: user.{each}" for each in ("tags=a", "tags=b", "new=false")}
+    assert len(tokens({"text": "", **{f"x{i}": 1 for i in range(5000)}})) == 1000
+
+
 @pytest.mark.parametrize("missing", [None, math.nan, pd.NA, ""])
 def test_missing_values_give_no_token(missing):
     assert tokens({"text": "hi", "x": missing}) == tokens("hi")

@@ -14,8 +14,6 @@ from streamnb.errors import is_caused_by_input
 
 # Larger than the e-mail that the big providers accept, attachments included.
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
-# An id is copied into the prediction, which has to fit in a record.
-MAX_ID_LENGTH = 1024
 # A payload this short can break no limit.
 _SHORT = 2 * MAX_DEPTH
 
@@ -68,7 +66,7 @@ class JsonFormat:
         if len(payload) > _SHORT and (refusal := refuse_structure(payload)):
             return refusal
         try:
-            message = self._parse(payload)
+            return self._parse(payload)
         except msgspec.ValidationError as error:
             return Refusal(Reason.WRONG_TYPE, str(error))
         except msgspec.DecodeError as error:
@@ -79,9 +77,6 @@ class JsonFormat:
             if not is_caused_by_input(error):
                 raise
             return Refusal(Reason.NOT_JSON, f"the parser raised {type(error).__name__}")
-        if isinstance(message.id, str) and len(message.id) > MAX_ID_LENGTH:
-            return Refusal(Reason.TOO_LARGE, f"the id is over {MAX_ID_LENGTH:,} characters long")
-        return message
 
 
 def _parser(paths: dict[str, FieldPath]) -> Callable[[bytes], Message]:
