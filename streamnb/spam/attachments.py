@@ -12,7 +12,8 @@ from streamnb.spam.mime import parts_of, shortened
 def without_unread_bodies(raw: bytes, depth: int = MOST_ENCLOSED) -> bytes:
     """The filter reads the same tokens in it. `depth` is how far to go into forwarded messages."""
     raw = shortened(raw)
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for layout, start, stop in parts_of(raw, Head(raw)):
         form, body = format_of(layout), raw[start:stop]
         if form is None:

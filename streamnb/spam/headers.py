@@ -19,6 +19,7 @@ _OTHERS = ("content-transfer-encoding", "content-disposition", "authentication-r
 _NAMES = cython.declare(dict, {name.encode(): name for name in EVIDENCE + _OTHERS})
 LONGEST_FIELD = cython.declare(Py_ssize_t, limits.LONGEST_FIELD)
 MOST_TRACED = cython.declare(Py_ssize_t, 50)
+MOST_PARAMETERS = 40
 
 _LEXEME = re.compile(r'\\.|[()";]|[^\\()";]+', re.S)
 _PARAMETER = re.compile(r'([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:"([^"]*+)|(\S.*))', re.S)
@@ -99,7 +100,7 @@ def with_parameters(value: bytes | None) -> tuple[str, dict[str, str]]:
     first, *rest = clauses(value.decode("latin-1"))
     word, *stray = first.replace('"', "").split(None, 1) or [""]  # a semicolon may be missing
     sections: dict[str, dict[int, str]] = {}
-    for clause in (*rest, *stray):
+    for clause in limits.both_ends(rest + stray, MOST_PARAMETERS):
         if found := _PARAMETER.match(clause.strip()):
             name, number, escaped, quoted, bare = found.groups("")
             text = unquote((quoted or bare).split("'", 2).pop()) if escaped else quoted or bare

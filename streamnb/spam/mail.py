@@ -50,6 +50,7 @@ class Mail:
         head = Head(raw)
         parts = both_ends(list(parts_of(raw, head)), MOST_PARTS)
         self._add_headers(head, parts[0].layout.charset if parts else "", outermost)
+        bodies = []
         for layout, start, stop in parts:
             is_body = layout.kind.startswith(("text/plain", "text/html", "multipart/"))
             if layout.attached or not is_body:
@@ -62,8 +63,9 @@ class Mail:
             elif form == "html":
                 self._pages.append(as_text(content, layout.charset))
             else:
-                text = both_ends(as_text(content, layout.charset), LONGEST_TEXT)
-                self.texts.append(shown_text(text, form, layout.parameters))
+                bodies.append((as_text(content, layout.charset), form, layout.parameters))
+        total = sum([len(text) for text, _, _ in bodies])
+        self.texts += [shown_text(_share(text, total), form, more) for text, form, more in bodies]
         return head
 
     def _add_headers(self, head: Head, charset: str, outermost: bool) -> None:
@@ -86,7 +88,13 @@ class Mail:
     def _add_pages(self) -> None:
         total = sum(map(len, self._pages))
         for page in self._pages:
-            share = max(LONGEST_TEXT * len(page) // max(total, 1), TAIL)
-            text, hosts = read_html(both_ends(page, share))
+            text, hosts = read_html(_share(page, total))
             self.texts.append(text)
             self.fields.setdefault("link", []).extend(hosts)
+
+
+def _share(text: str, total: int) -> str:
+    """Its share of the limit, where the texts together are too long."""
+    if total <= LONGEST_TEXT:
+        return text
+    return both_ends(text, max(LONGEST_TEXT * len(text) // total, TAIL))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from streamnb.spam.decoding import header_text
 from streamnb.spam.headers import Head, with_parameters
-from streamnb.spam.limits import LONGEST_FIELD, LONGEST_MAIL, MOST_DELIMITERS
+from streamnb.spam.limits import LONGEST_FIELD, LONGEST_MAIL, MOST_DELIMITERS, both_ends
 
+_LONGEST_NAME = 400
 _STRUCTURE = ("content-type", "content-disposition", "content-transfer-encoding")
 _DASHES = re.compile(rb"\n--(.*+)")
 _PART_HEAD = re.compile(rb"\n(?:\w[\w-]*+:.*+\n){0,4}?content-", re.I)
@@ -69,7 +70,8 @@ def _layout(content_type: Any, disposition: Any, encoding: Any, default: str) ->
     kind, parameters = with_parameters(content_type)
     placement, about_file = with_parameters(disposition)
     name = about_file.get("filename") or parameters.get("name", "")
-    _, dot, extension = header_text(name.strip().encode("latin-1", "replace")).rpartition(".")
+    spelled = both_ends(name.strip(), _LONGEST_NAME).encode("latin-1", "replace")
+    _, dot, extension = header_text(spelled).rpartition(".")
     return Layout(
         kind or default,
         parameters,

@@ -255,6 +255,11 @@ def test_empty_mail_gets_a_score(raw):
     assert abs(trained().score_one(raw)) < 1
 
 
+def test_many_long_parts_share_one_limit():
+    texts = Mail(multipart(*[mail("a " * 100_000, "text/enriched")] * 20)).texts
+    assert 500_000 < sum(map(len, texts)) <= 524_288
+
+
 def test_message_objects_however_they_were_made():
     built = EmailMessage()
     built["Subject"] = "Größe"
