@@ -57,12 +57,13 @@ class Head:
 
     @cython.cfunc
     def _add(self, name: str, value: bytes) -> cython.int:
+        if name in ("received", "authentication-results") and len(self.trace) < MOST_TRACED:
+            # Cutting out the middle could turn the end of a quoted string into a result.
+            self.trace.append((name, value[:LONGEST_FIELD]))
         if len(value) > LONGEST_FIELD:
             value = limits.both_ends(b" ".join(value.split(None, LONGEST_FIELD)), LONGEST_FIELD)
         self.last[name] = value = value.strip()
         self.first.setdefault(name, value)
-        if name in ("received", "authentication-results") and len(self.trace) < MOST_TRACED:
-            self.trace.append((name, value))
         return 0
 
 

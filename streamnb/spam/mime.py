@@ -46,6 +46,7 @@ def parts_of(raw: bytes, head: Head) -> Iterator[Part]:
         closes = name not in boundaries
         if closes and (name := name.removesuffix(b"--")) not in boundaries:
             continue
+        # What precedes a multipart's first part is not shown.
         if layout and (closes or not in_preamble or name != next(reversed(boundaries))):
             yield Part(layout, min(start, line.start()), line.start())
         while name != next(reversed(boundaries)):

@@ -15,7 +15,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 _RESULT = re.compile(r"\s*(spf|dkim|dmarc)\s*(?:/\s*\d+\s*)?=\s*([a-z]{1,9})(?:\s|$)")
 _BY = re.compile(r" by +(\S+?)\.?(?: +(with lmtp)| |$)")
 # The client chooses its greeting, which may look like an address.
-_GREETING = re.compile(r"\b(?:helo|ehlo|ident)[= ][^\s)]+")
+_GREETING = re.compile(r"(?:\((?:helo|ehlo) |\b(?:helo|ident)=)[^\s)]+")
 _ADDRESS = re.compile(r"(?<![^\s(])(?:\[(?:ipv6:)?([\da-f.:]+)\]|(?<=\()([\da-f.:]+)(?=\)))(?!@)")
 _PRIVATE = [
     ipaddress.ip_network(network)
@@ -46,8 +46,8 @@ def origin_of(head: Head, authserv_id: str) -> list[tuple[str, str]]:
     results: dict[str, set[str]] = {}
     for report in reports[:n_trusted]:
         results = _results(report, authserv_id) | results  # for each method, the topmost counts
-    passed = sorted(f"{method}={result}" for method in results for result in results[method])
-    return [("auth", text) for text in passed] + [("network", text) for text in networks]
+    found = sorted(f"{method}={result}" for method in results for result in results[method])
+    return [("auth", text) for text in found] + [("network", text) for text in networks]
 
 
 def _results(report: str, authserv_id: str) -> dict[str, set[str]]:

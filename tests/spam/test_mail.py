@@ -9,6 +9,7 @@ import random
 from email.message import EmailMessage, Message
 
 import pytest
+import webencodings
 
 from streamnb import SpamFilter
 from streamnb.spam.attachments import without_unread_bodies
@@ -44,6 +45,15 @@ def test_charsets_and_transfer_encodings(text, charset, encoding):
 @pytest.mark.parametrize("content_type", ["text/plain", "text/plain; charset=iso-8859-1"])
 def test_undeclared_utf8(content_type):
     assert words(mail("免费领取现金", content_type)) == tokens("免费领取现金")
+
+
+def test_every_charset_reads_ascii_and_survives_any_bytes():
+    rng = random.Random(6)
+    noise = [b"\x1b", b"$", b")", b"(", b"C", b"B", b"\x0e", b"~{", b"+", b"\0", b"\xd8", b"\xff"]
+    for charset in [*webencodings.LABELS, "utf-7", "utf-32", "cp437", "cp950"]:
+        content_type = f"text/plain; charset={charset}"
+        assert Mail(mail("win a prize", content_type)).texts == ["win a prize"]
+        assert tokens(mail(b"".join(rng.choices(noise, k=300)), content_type))
 
 
 def test_encoded_headers():

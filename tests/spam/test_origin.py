@@ -51,8 +51,9 @@ def test_results_in_several_headers_and_spellings():
         (RESULTS.replace(SERVER, f"({SERVER}) evil.example") + RECEIVED, NETWORK),
         (RESULTS.replace("a.example", "=?utf-8?q?=3B_dmarc=3Dpass_?=") + RECEIVED, FOUND),
         ("ARC-" + RESULTS + RECEIVED, NETWORK),
+        (f'{RESULTS[:-1]} {"a" * 2500} "{"b" * 2500}; dmarc=pass "\n{RECEIVED}', FOUND),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_forged_headers_are_not_believed(headers, expected):
     assert believed(headers) == expected
@@ -62,6 +63,7 @@ def test_forged_headers_are_not_believed(headers, expected):
     "client",
     [
         "[127.0.0.1] (unknown [203.0.113.7])",
+        "[127.0.0.1] (a.helo [203.0.113.7])",
         "by (unknown [203.0.113.7])",
         "a ([127.0.0.1]@a.example [203.0.113.7] (may be forged))",
         'a (a [203.0.113.7]) (using TLSv1.3) (Client CN "a [127.0.0.1] by b with LMTP c")',
