@@ -9,12 +9,12 @@ import crc32c
 import msgspec
 
 from streamnb.atomic import replacing
-from streamnb.kinds import create
+from streamnb.kinds import class_of, create
 from streamnb.models.base import NaiveBayes
 from streamnb.packing import pack, unpack
 from streamnb.tuning.autotune import AutoTune
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest; each kind of model is written in the oldest that holds it
 
 _MAGIC = b"STREAMNB"
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
@@ -57,7 +57,8 @@ def capture(model: NaiveBayes | AutoTune, extra: Any = _KEPT) -> Capture:
 def pieces(captured: Capture) -> list[bytes]:
     """The model file's bytes in parts, the large ones shared with the capture and not copied."""
     description, arrays = pack(captured)
-    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(description), sum(map(len, arrays)))
+    version = class_of(captured["kind"])._format_version
+    header = _HEADER.pack(_MAGIC, version, len(description), sum(map(len, arrays)))
     parts = [header, description, bytes(-len(description) % 8), *arrays]
     checksum = 0
     for part in parts:
@@ -79,7 +80,7 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Any, Any]:
         stored = {key: unpack(raw, array_bytes, key != "learned") for key, raw in fields.items()}
         model = create(stored["kind"], **stored["params"])
         _check_tokenizer(stored["tokenizer_version"], model.tokenizer_version)
-        model._engine.restore(stored["learned"])
+        model._engine.restore(model._upgraded(stored["learned"], _HEADER.unpack_from(data)[1]))
         if stored["tuner"] is not None:
             model = AutoTune._around(model, stored["tuner"])
         return model, stored["extra"]

@@ -40,6 +40,8 @@ class NaiveBayes(base.Classifier):
     #: For a model with fixed classes: gives the class that a label spells, or raises ValueError.
     read_label: ClassVar[Any] = None
     tokenizer_version: ClassVar[int | None] = None
+    # The model file format that has the present layout of what this model learns.
+    _format_version: ClassVar[int] = 1
     # The fixed parameters that give the statistics their meaning: merged models must agree on them.
     _shaping: ClassVar[tuple[str, ...]] = ()
     # What came with the learned state in its file, such as a worker's offsets. It goes where that
@@ -71,6 +73,10 @@ class NaiveBayes(base.Classifier):
     def _new_engine(self) -> Engine:
         likelihood = self._likelihood(Classes(self.half_life))
         return Engine(likelihood, self.max_features, self.half_life is not None)
+
+    def _upgraded(self, learned: dict[str, Any], format_version: int) -> dict[str, Any]:
+        """What a model file of that format holds, in the present layout."""
+        return learned
 
     @property
     def classes_(self) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from river.base import tags
@@ -16,9 +16,11 @@ from streamnb.models import parameters as rules
 from streamnb.models.base import NaiveBayes
 from streamnb.models.explanation import Explanation
 from streamnb.spam.engine import SpamEngine
-from streamnb.spam.labels import CLASSES, read_label
-from streamnb.spam.likelihood import SpamLikelihood, Submission
+from streamnb.spam.labels import CLASSES, read_label, read_labels
+from streamnb.spam.likelihood import SpamLikelihood
 from streamnb.spam.origin import authserv_id_rule
+from streamnb.spam.submission import Submission, submit, submit_all, verdicts
+from streamnb.spam.upgrade import from_format_1
 from streamnb.statistics.classes import Classes
 from streamnb.text import TOKENIZER_VERSION
 
@@ -52,6 +54,7 @@ class SpamFilter(NaiveBayes):
     gives_verdicts = True
     read_label = staticmethod(read_label)
     tokenizer_version = 1000 * _READER_VERSION + TOKENIZER_VERSION
+    _format_version = 2
 
     prior = rules.PriorSetting(_prior_rule)
     # The ranges only touch, so the two can be changed in any order.
@@ -82,15 +85,18 @@ class SpamFilter(NaiveBayes):
         likelihood = self._likelihood(Classes(self.half_life))
         return SpamEngine(likelihood, self.max_features, self.half_life is not None)
 
+    def _upgraded(self, learned: dict[str, Any], format_version: int) -> dict[str, Any]:
+        return from_format_1(learned) if format_version < 2 else learned
+
     def learn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Any = None) -> None:
         """Learns a message. Under an `id` that it already has, the same label does nothing and
-        the other label replaces the first.
+        the other label replaces the first. An e-mail with no `id` is known by its content.
         """
-        self._engine.learn_one(x if id is None else Submission(x, id), read_label(y), w)
+        self._engine.learn_one(x if id is None else submit(x, id), read_label(y), w)
 
     def unlearn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Any = None) -> None:
-        """Takes back a message. Give its `id`, if it had one, so that it can be reported anew."""
-        super().unlearn_one(Submission(x, id), read_label(y), w)
+        """Takes back what a message added. Give its `id`, if it had one."""
+        super().unlearn_one(submit(x, id), read_label(y), w)
 
     def score_one(self, x: Any) -> float:
         """The log-odds of spam, which still rank messages whose probabilities round to 0 or 1."""
@@ -98,8 +104,9 @@ class SpamFilter(NaiveBayes):
         return scores["spam"] - scores["ham"] if scores else 0.0
 
     def verdict_one(self, x: Any) -> Verdict:
-        """Unsure between the thresholds, and until ten messages of each class are learned."""
-        submission = Submission(x)
+        """Unsure between the thresholds, and until ten messages of each class are learned. While
+        there is much less ham than spam, it takes more to be called spam."""
+        submission = submit(x, None)
         chance = self._engine.scores_one(submission, True).get("spam", 0.5)
         return self._verdicts([submission], [chance])[0]
 
@@ -151,15 +158,8 @@ class SpamFilter(NaiveBayes):
         return probabilities, self._verdicts(submissions, chances)
 
     def _verdicts(self, submissions: list[Submission], chances: list[float]) -> list[Verdict]:
-        high, low = self.spam_threshold, self.ham_threshold
-        return [
-            "unsure"
-            if low <= chance <= high or not submission.judged
-            else "spam"
-            if chance > high
-            else "ham"
-            for submission, chance in zip(submissions, chances, strict=True)
-        ]
+        found = verdicts(submissions, chances, self.ham_threshold, self.spam_threshold)
+        return cast("list[Verdict]", found)
 
     def tokens_one(self, x: Any) -> list[Any]:
         """What the filter reads in a message, whatever it has learned."""
@@ -192,14 +192,8 @@ class SpamFilter(NaiveBayes):
 
 
 def _labels(ys: Any) -> list[str]:
-    return [read_label(y) for y in inputs.labels(ys)]
+    return read_labels(inputs.labels(ys))
 
 
 def _submissions(xs: Any, ids: Iterable[Any] | None) -> list[Submission]:
-    messages = inputs.events(xs)
-    if ids is None:
-        return list(map(Submission, messages))
-    report_ids = inputs.labels(ids)
-    if len(report_ids) != len(messages):
-        raise ValueError(f"there are {len(messages)} messages but {len(report_ids)} ids")
-    return list(map(Submission, messages, report_ids))
+    return submit_all(inputs.events(xs), None if ids is None else inputs.labels(ids))

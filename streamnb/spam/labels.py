@@ -23,3 +23,10 @@ def read_label(y: Any) -> str:
         return _SPELLINGS.get(y) or _SPELLINGS[y.strip().lower()]
     except (KeyError, TypeError, AttributeError):
         raise EventValueError("the label must be spam (or 1, true) or ham (or 0, false)") from None
+
+
+def read_labels(ys: list[Any]) -> list[str]:
+    try:
+        return list(map(_SPELLINGS.__getitem__, ys))  # several times as fast
+    except (KeyError, TypeError):
+        return list(map(read_label, ys))

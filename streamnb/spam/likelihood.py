@@ -11,6 +11,10 @@ from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
 from cython.cimports.streamnb.likelihoods.counting import CountLikelihood, stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing
 from cython.cimports.streamnb.spam.calibration import Calibration
+from cython.cimports.streamnb.spam.counts import SpamCounts
+from cython.cimports.streamnb.spam.quotes import Quotes
+from cython.cimports.streamnb.spam.scoring import Score, Vote, score_votes, share_of
+from cython.cimports.streamnb.spam.submission import Submission
 from cython.cimports.streamnb.spam.tokens import (
     add_fact,
     add_field,
@@ -20,23 +24,19 @@ from cython.cimports.streamnb.spam.tokens import (
 )
 from cython.cimports.streamnb.statistics.arrays import doubles
 from cython.cimports.streamnb.statistics.classes import Classes
-from cython.cimports.streamnb.statistics.counts import Counts, Totals
+from cython.cimports.streamnb.statistics.counts import Totals
+from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.store import threshold_for
 
 from streamnb.errors import EventTypeError
 from streamnb.spam.mail import Mail
 from streamnb.spam.metadata import EMAIL_TYPES, metadata_tokens, split_record
-from streamnb.spam.reports import id_bytes
 from streamnb.spam.tokens import readable
 
-# The tokens of one message are far from independent, so their votes are averaged, not added.
-# These many abstain in every message, which keeps a short one from being sure of itself.
-ABSTENTIONS = cython.declare(cython.double, 10)
-# A passage of this many tokens, about 25 words, may stand for the whole text, less a handicap.
-# The handicap is too much for a stray line in good mail, but not for a pitch inside padding.
-PASSAGE = cython.declare(Py_ssize_t, 64)
-HANDICAP = cython.declare(cython.double, 2.3)
 ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any verdict
+# A token's adjustment is divided by sqrt(1 + its count / COMMON): it gets a step from every report
+# that it is in, so the most common tokens would swing with the last few.
+COMMON = cython.declare(cython.double, 300)
 REST = "<the rest of the text>"
 
 
@@ -86,28 +86,17 @@ def content_of(x: Any, authserv_id: str) -> Content:
 
 @cython.final
 @cython.cclass
-class Submission:
-    """A message with what must pass through the engine's loops beside it: its report id on the
-    way in, and on the way out whether the filter had seen enough to judge it."""
-
-    def __init__(self, message: Any, report_id: Any = None) -> None:
-        self.message: Any = message
-        self.report_id: bytes | None = None if report_id is None else id_bytes(report_id)
-        self.judged: bool = False
-
-
-@cython.final
-@cython.cclass
 class SpamLikelihood(CountLikelihood):
     """The event holds the tokens of the header fields, then from `text_start` those of the text,
     in order of first appearance. Class 0 is ham and class 1 is spam.
     """
 
     def __init__(self, classes: Classes, authserv_id: str | None = None) -> None:
-        CountLikelihood.__init__(self, classes, Counts(), False)
+        CountLikelihood.__init__(self, classes, SpamCounts(), False)
         self.authserv_id: str = authserv_id or ""
         self.by_column = self.adds_values = False
         self.calibration: Calibration = Calibration()
+        self.quotes: Quotes = Quotes()
         self.last_smoothing: Smoothing = Smoothing(NAN, 0)  # under which `last_score` holds
 
     @cython.cfunc
@@ -116,7 +105,9 @@ class SpamLikelihood(CountLikelihood):
         if not isinstance(x, Submission):
             return x
         submission: Submission = x
-        self.report_id, submission.judged = submission.report_id, self.has_seen(ENOUGH)
+        self.report_id = submission.report_id
+        if self.has_seen(ENOUGH):
+            submission.ham, submission.spam = self.classes.events[0], self.classes.events[1]
         return submission.message
 
     @cython.cfunc
@@ -133,6 +124,10 @@ class SpamLikelihood(CountLikelihood):
                 add_fact(self.event, name, value)
         self.text_start: Py_ssize_t = self.event.size
         self.n_lengths: Py_ssize_t = 0 if content is None else add_text(self.event, content.text)
+        self.is_mail: bool = content is not None and content.fields is not None
+        self.quotes.n_own = 0
+        if content is not None:
+            self.quotes.find(self.event, content.text, content.fields)
         i: Py_ssize_t
         for i in range(self.event.size):
             self.event.features[i].value = 1
@@ -163,74 +158,79 @@ class SpamLikelihood(CountLikelihood):
         self.last_smoothing.alpha = NAN
 
     @cython.cfunc
-    def cast_votes(self, smoothing: Smoothing) -> cython.int:
-        """Each token's log-ratio to the power 1.5, so that a few telling ones outvote the many."""
-        self.votes: p_double = self.workspace.take(self.event.size)
+    def cast_votes(self, smoothing: Smoothing, scale: float) -> cython.pointer[Vote]:
+        """Each token's log-ratio to the power 1.5, so that a few telling ones outvote the many.
+
+        There is room for as many again behind them.
+        """
+        size: Py_ssize_t = self.event.size
+        space: p_double = self.workspace.take(2 * size * cython.sizeof(Vote) // 8)
+        votes: cython.pointer[Vote] = cython.cast(cython.pointer[Vote], space)
         totals: Totals = self.counts.totals(smoothing.min_count)
-        alpha: float = stored_alpha(smoothing, self.classes.scale)
+        alpha: float = stored_alpha(smoothing, scale)
         ratio: float = 0
         if self.has_seen(0):
             spread: float = alpha * max(totals.sums[0], 1)
             ratio = (totals.sums[1] + spread) / (totals.sums[2] + spread)
         # Every message has a length, so among a few examples it would pass for a telling token.
-        n_voters: Py_ssize_t = self.event.size - (0 if self.has_seen(ENOUGH) else self.n_lengths)
-        self.n_known: Py_ssize_t = 0
-        self.n_known_fields: Py_ssize_t = 0
+        n_voters: Py_ssize_t = size - (0 if self.has_seen(ENOUGH) else self.n_lengths)
+        per_count: float = scale / COMMON
+        # Which tokens are known cannot be predicted, so they are first listed without a branch.
+        known: cython.p_Py_ssize_t = cython.cast(cython.p_Py_ssize_t, votes + size)
+        n_known: Py_ssize_t = 0
+        features: cython.pointer[Feature] = self.event.features
+        rows: p_double = self.counts.cells
+        stride: Py_ssize_t = self.counts.stride
+        threshold: float = totals.threshold
         i: Py_ssize_t
-        for i in range(self.event.size):
-            row: Py_ssize_t = self.event.features[i].row
-            cells: p_double = self.counts.cells + max(row, 0) * self.counts.stride
-            self.votes[i] = 0
-            if ratio and i < n_voters and row >= 0 and cells[0] >= totals.threshold:
-                odds: float = log((cells[2] + alpha) / (cells[1] + alpha) * ratio)
-                self.votes[i] = odds * sqrt(fabs(odds))
-                self.n_known += 1
-                self.n_known_fields += i < self.text_start
-        return 0
+        for i in range(size):
+            row: Py_ssize_t = features[i].row
+            votes[i], known[n_known] = Vote(0, 0, i, False), i
+            n_known += (i < n_voters) & (row >= 0) & (rows[max(row, 0) * stride] >= threshold)
+        for i in known[:n_known]:
+            cells: p_double = rows + features[i].row * stride
+            odds: float = log((cells[3] + alpha) / (cells[1] + alpha) * ratio) if ratio else 0
+            divisor: float = sqrt(scale * scale + (cells[1] + cells[3]) * per_count)
+            votes[i] = Vote(odds * sqrt(fabs(odds)), (cells[4] - cells[2]) / divisor, i, True)
+        return votes
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def score_at(self, smoothing: Smoothing, scale: float) -> float:
+        """The raw score, which is before calibration, with fading as far as `scale` says."""
+        self.last_smoothing.alpha = NAN
+        votes: cython.pointer[Vote] = self.cast_votes(smoothing, scale)
+        whole: Score = score_votes(votes, self.event.size, self.text_start)
+        self.last_score: Score = self.quotes.limited(whole, votes + self.event.size)
+        return self.last_score.value
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def raw_score(self, smoothing: Smoothing) -> float:
-        """The score before calibration: of the whole message, or of its fields and one passage."""
         if (
-            smoothing.alpha == self.last_smoothing.alpha
-            and smoothing.min_count == self.last_smoothing.min_count
+            smoothing.alpha != self.last_smoothing.alpha
+            or smoothing.min_count != self.last_smoothing.min_count
         ):
-            return self.last_score
-        self.cast_votes(smoothing)
-        votes: p_double = self.votes
-        size: Py_ssize_t = self.event.size
-        first_stop: Py_ssize_t = min(self.text_start + PASSAGE, size)
-        total: float = 0
-        i: Py_ssize_t
-        for i in range(first_stop):
-            total += votes[i]
-        passage: float = total
-        best: float = total
-        best_stop: Py_ssize_t = first_stop
-        for i in range(first_stop, size):
-            total += votes[i]
-            passage += votes[i] - votes[i - PASSAGE]
-            if passage > best:
-                best, best_stop = passage, i + 1
-        self.passage_start, self.passage_stop, self.handicap = self.text_start, size, 0
-        # Unknown tokens abstain too, but only so many that made-up words cannot drown the rest.
-        self.divisor: float = min(size, 2 * self.n_known) + ABSTENTIONS
-        self.last_score: float = total / self.divisor
-        if first_stop < size:
-            divisor: float = min(self.text_start, 2 * self.n_known_fields) + PASSAGE + ABSTENTIONS
-            if best / divisor - HANDICAP > self.last_score:
-                self.passage_start, self.passage_stop = best_stop - PASSAGE, best_stop
-                self.handicap, self.divisor = HANDICAP, divisor
-                self.last_score = best / divisor - HANDICAP
-        self.last_smoothing = smoothing
-        return self.last_score
+            self.score_at(smoothing, self.classes.scale)
+            self.last_smoothing = smoothing
+        return self.last_score.value
 
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         if self.classes.size:
             out[1] += self.calibration.slope * self.raw_score(smoothing)
         return 0
+
+    @cython.cfunc
+    def learn(self, c: Py_ssize_t, weight: float) -> cython.int:
+        """Adds `update`, which the engine has set."""
+        counts: SpamCounts = cython.cast(SpamCounts, self.counts)
+        return counts.add(self.event, c, self.update, self.classes.scale)
+
+    @cython.cfunc
+    def unlearn(self, c: Py_ssize_t, weight: float) -> cython.int:
+        """Takes back `update`, which the engine has set."""
+        return cython.cast(SpamCounts, self.counts).take_back(self.event, c, self.update, 1)
 
     def shown(self, name: Any) -> Any:
         return readable(name) if isinstance(name, str) else name
@@ -240,19 +240,23 @@ class SpamLikelihood(CountLikelihood):
 
     @cython.ccall
     def shares(self, smoothing: Smoothing, columns: Any) -> Any:
-        self.last_smoothing.alpha = NAN
-        self.raw_score(smoothing)
+        self.score_at(smoothing, self.classes.scale)
+        score: cython.pointer[Score] = cython.address(self.last_score)
         shares = np.zeros((self.event.size + 1, 2))
         out: p_double = doubles(shares)
         i: Py_ssize_t
-        for i in range(self.event.size):
-            if i < self.text_start or self.passage_start <= i < self.passage_stop:
-                out[2 * i + 1] = self.votes[i] / self.divisor
-        out[2 * self.event.size + 1] = -self.handicap
+        for i in range(score.stop):
+            if i < score.n_fields or i >= score.start:
+                out[2 * score.votes[i].token + 1] = share_of(score, i)
+        out[2 * self.event.size + 1] = score.offset
         return shares[:, slice(None) if columns is None else columns] * self.calibration.slope
 
     def survey(self, smoothing: Smoothing, c: Py_ssize_t, start: int, stop: int) -> tuple[Any, Any]:
         """Each token's whole vote, as there is no message to average over."""
-        self.text_start, self.n_lengths = stop - start, 0
+        self.text_start = self.n_lengths = self.quotes.n_own = 0
         rows, shares = Likelihood.survey(self, smoothing, c, start, stop)
-        return rows, shares[: len(rows)] * self.divisor
+        out: p_double = doubles(shares)
+        i: Py_ssize_t
+        for i in range(len(rows)):
+            out[2 * i + 1] = self.last_score.votes[i].odds * self.calibration.slope
+        return rows, shares[: len(rows)]

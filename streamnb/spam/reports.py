@@ -1,62 +1,134 @@
-"""What was learned under which id, so that a repeat is ignored and a correction undoes it."""
+"""What each report added, so that a repeat is ignored and a correction takes back just that."""
 
-import hashlib
-import struct
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import Any
 
 import cython
 import numpy as np
+from cython import Py_ssize_t, p_char
+from cython.cimports.libc.string import memcpy
+from cython.cimports.streamnb.spam.digest import Digest, siphash
+from cython.cimports.streamnb.spam.reports import Report
+from cython.cimports.streamnb.statistics.event import Event
 
 MOST_REPORTS = 100_000
+MOST_UNNAMED = 10_000
 
-_KEY_SIZE = 16
-_REPORT = struct.Struct("<Bdq")  # class, weight, and how many events had been learned with it
-
-
-def id_bytes(report_id: Any) -> bytes:
-    """Ids that print the same are the same. The length keeps an id apart from what follows it."""
-    if not isinstance(report_id, bytes):
-        report_id = str(report_id).encode(errors="surrogatepass")
-    return b"%d:%b" % (len(report_id), report_id)
+KEY_SIZE = cython.declare(Py_ssize_t, 16)
+REPORT = np.dtype(
+    [("c", "u1"), ("n_learned", "i8"), ("weight", "f8"), ("count", "f8"), ("adjustment", "f8")]
+)
+UNNAMED = np.dtype([("key", "V16"), ("report", REPORT)])
 
 
-def key_of(report_id: bytes, content: bytes) -> bytes:
-    return hashlib.blake2b(report_id + content).digest()[:_KEY_SIZE]
+@cython.cfunc
+def key_of(report_id: bytes | None, event: Event) -> bytes:
+    """The digest of the id and the tokens: only with the same tokens is a report taken back."""
+    key: Digest = Digest(0, 0)
+    if report_id is not None:
+        key = siphash(key, report_id, len(report_id))
+    key = siphash(key, event.text, event.used)
+    return cython.cast(p_char, cython.address(key))[:KEY_SIZE]
+
+
+@cython.cfunc
+def packed(report: Report) -> bytes:
+    return cython.cast(p_char, cython.address(report))[: cython.sizeof(Report)]
 
 
 @cython.final
 @cython.cclass
 class Reports:
-    """The latest reports. Only a digest of id and content is kept, never the message."""
+    """The latest reports. Only a digest of id and content is kept, never the message.
 
-    _packed: Any
+    A text with no id is *unnamed*. Each copy of it is a report, and is kept only for unlearning.
+    """
 
     def __init__(self) -> None:
-        self._packed = OrderedDict()
+        self.by_key: Any = OrderedDict()
+        self.unnamed: Any = deque(maxlen=MOST_UNNAMED)  # each a key and its report, joined
+        self.upgraded: bool = False  # whether any came from model file format 1
 
-    def find(self, key: bytes) -> tuple[int, float, int] | None:
-        packed = self._packed.get(key)
-        return None if packed is None else _REPORT.unpack(packed)
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def find(self, key: bytes, report: cython.pointer[Report]) -> cython.bint:
+        found: bytes = cython.cast(dict, self.by_key).get(key)  # skips a method call
+        if found is not None:
+            memcpy(report, cython.cast(p_char, found), cython.sizeof(Report))
+        return found is not None
 
-    def remember(self, key: bytes, c: int, weight: float, n_learned: int) -> None:
-        self._packed[key] = _REPORT.pack(c, weight, n_learned)
-        if len(self._packed) > MOST_REPORTS:
-            self._packed.popitem(last=False)
+    @cython.cfunc
+    def remember(self, key: bytes, report: Report) -> cython.int:
+        self.by_key[key] = packed(report)
+        if len(self.by_key) > MOST_REPORTS:
+            self.by_key.popitem(last=False)
+        return 0
 
-    def forget(self, key: bytes) -> None:
-        self._packed.pop(key, None)
+    @cython.cfunc
+    def forget(self, key: bytes) -> cython.int:
+        del self.by_key[key]
+        return 0
+
+    @cython.cfunc
+    def note_unnamed(self, key: bytes, report: Report) -> cython.int:
+        self.unnamed.appendleft(key + packed(report))
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def pop_unnamed(self, key: bytes, report: cython.pointer[Report]) -> cython.bint:
+        """Takes out the latest with that key, and with the class and weight in `report`."""
+        found = cython.declare(Report)
+        entry: bytes
+        for place, entry in enumerate(self.unnamed):
+            if entry.startswith(key):
+                memcpy(
+                    cython.address(found),
+                    cython.cast(p_char, entry) + KEY_SIZE,
+                    cython.sizeof(Report),
+                )
+                if found.c == report.c and found.update.weight == report.update.weight:
+                    report[0] = found
+                    del self.unnamed[place]
+                    return True
+        return False
 
     def state(self) -> dict[str, Any]:
         # A plain dict's views are in the same order here, and several times as fast.
-        keys, reports = b"".join(dict.keys(self._packed)), b"".join(dict.values(self._packed))
-        return {"keys": np.frombuffer(keys, np.uint8), "reports": np.frombuffer(reports, np.uint8)}
+        lists = dict.keys(self.by_key), dict.values(self.by_key), reversed(self.unnamed)
+        keys, reports, unnamed = [np.frombuffer(b"".join(each), np.uint8) for each in lists]
+        return {"keys": keys, "reports": reports, "unnamed": unnamed, "upgraded": self.upgraded}
+
+    def check(self, state: dict[str, Any]) -> None:
+        reports = np.frombuffer(state["reports"].tobytes(), REPORT)
+        unnamed = np.frombuffer(state["unnamed"].tobytes(), UNNAMED)
+        if state["keys"].nbytes != len(reports) * KEY_SIZE:
+            raise ValueError("the reports do not match their keys")
+        for each in (reports, unnamed["report"]):
+            amounts = np.array([each["weight"], each["count"], each["adjustment"]])
+            sound = (amounts >= 0) & (amounts <= 1e30) & (each["weight"] >= 1e-30)
+            if not (sound & (each["c"] <= 1) & (each["count"] <= each["weight"])).all():
+                raise ValueError("a report has an impossible class or weight")
 
     def absorb(self, state: dict[str, Any]) -> None:
-        keys, reports = state["keys"].tobytes(), state["reports"].tobytes()
-        if len(keys) * _REPORT.size != len(reports) * _KEY_SIZE or len(keys) % _KEY_SIZE:
-            raise ValueError("the reports do not match their keys")
-        for i, (c, weight, n_learned) in enumerate(_REPORT.iter_unpack(reports)):
-            if c > 1 or not 0 < weight <= 1e30:
-                raise ValueError("a report has an impossible class or weight")
-            self.remember(keys[i * _KEY_SIZE : (i + 1) * _KEY_SIZE], c, weight, n_learned)
+        size: Py_ssize_t = cython.sizeof(Report)
+        self.by_key.update(
+            zip(pieces(state["keys"], KEY_SIZE), pieces(state["reports"], size), strict=True)
+        )
+        while len(self.by_key) > MOST_REPORTS:
+            self.by_key.popitem(last=False)
+        self.unnamed.extendleft(pieces(state["unnamed"], KEY_SIZE + size))
+        self.upgraded |= bool(state["upgraded"])
+
+
+@cython.cfunc
+def pieces(array: Any, size: Py_ssize_t) -> list:
+    joined: bytes = array.tobytes()
+    return [joined[start : start + size] for start in range(0, len(joined), size)]
+
+
+def with_adjustments_times(factor: float, state: dict[str, Any]) -> dict[str, Any]:
+    reports, unnamed = state["reports"].copy(), state["unnamed"].copy()
+    reports.view(REPORT)["adjustment"] *= factor
+    unnamed.view(UNNAMED)["report"]["adjustment"] *= factor
+    return state | {"reports": reports, "unnamed": unnamed}

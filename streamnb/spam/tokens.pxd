@@ -5,11 +5,13 @@ cdef enum:
 
 cdef struct Span:
     Py_ssize_t start, stem_end, end  # stem_end is 0 if the word has no stem
+    bint quoted
 
 ctypedef Span Spans[BATCH]
 
 cdef struct Cursor:
     Py_ssize_t position, n_written  # in characters
+    bint quoted  # whether the line is
 
 cdef str plain_text(str text)
 cdef str plain_field(str value)

@@ -18,6 +18,7 @@ from cython.cimports.streamnb.spam.characters import (
     kind_of,
     undisguise,
 )
+from cython.cimports.streamnb.spam.quotes import mark_quoted, starts_quote
 from cython.cimports.streamnb.spam.tokens import BATCH, Cursor, Span, Spans
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.text.words import write_utf8
@@ -78,17 +79,20 @@ def plain_field(value: str) -> str:
 def add_text(event: Event, text: str) -> cython.int:
     """Returns how many of the tokens, the last ones, tell the text's length."""
     spans = cython.declare(Spans)
-    cursor: Cursor = Cursor(0, 0)
+    cursor: Cursor = Cursor(0, 0, starts_quote(text, 0))
     previous: Py_ssize_t = write(event, b"<start>")
+    ends_quoted: cython.bint = False
     while cursor.position < len(text):
         if event.size > MOST_TOKENS:
             cursor.position = max(cursor.position, len(text) - limits.TAIL)
         n_words: Py_ssize_t = write_words(event, text, 0, cython.address(cursor), spans)
         previous = add_words(event, spans, n_words, previous)
+        ends_quoted = spans[n_words - 1].quoted if n_words else ends_quoted
     if not cursor.n_written:
         return 0
     write(event, b" <end>")
-    add_slice(event, previous, event.used)
+    if add_slice(event, previous, event.used) and ends_quoted:
+        mark_quoted(event, event.size - 1)
     first: Py_ssize_t = event.size
     step: Py_ssize_t = cython.cast(Py_ssize_t, 2 * log2(cursor.n_written))
     add_whole(event, DOUBLINGS[step // 2])
@@ -100,7 +104,7 @@ def add_text(event: Event, text: str) -> cython.int:
 def add_field(event: Event, name: str, value: str) -> cython.int:
     """Adds the first words of a header value, each behind the field's tag."""
     spans = cython.declare(Spans)
-    cursor: Cursor = Cursor(0, 0)
+    cursor: Cursor = Cursor(0, 0, False)
     previous: Py_ssize_t = write(event, b"<start>")
     n_words: Py_ssize_t = write_words(event, value, _TAGS[name], cython.address(cursor), spans)
     i: Py_ssize_t
@@ -147,6 +151,7 @@ def add_words(
     i: Py_ssize_t
     for i in range(n_words):
         start: Py_ssize_t = spans[i].start
+        first: Py_ssize_t = event.size
         # A pair that came before has no new word in it, and such a word no new stem.
         if (
             add_slice(event, previous, spans[i].end)
@@ -154,6 +159,8 @@ def add_words(
             and spans[i].stem_end
         ):
             add_slice(event, start - 1, spans[i].stem_end)
+        if spans[i].quoted:
+            mark_quoted(event, first)
         previous = start
     return previous
 
@@ -179,6 +186,8 @@ def write_words(
         first: cython.int = ASCII_KIND[code] if code < 128 else kind_of(code)
         if first == SPACE or first >= MARK:  # marks and hidden characters start nothing
             position += 1
+            if code == ord("\n") and not tag:
+                cursor.quoted = starts_quote(text, position)
             continue
         out[0] = ord(" ")
         out += 1
@@ -205,7 +214,7 @@ def write_words(
             kind = ASCII_KIND[code] if code < 128 else kind_of(code)
             if kind < MARK and (kind != first or kind == SINGLE):
                 break
-        spans[n_words].end = out - line
+        spans[n_words].end, spans[n_words].quoted = out - line, cursor.quoted
         cursor.n_written += length
         n_words += 1
     cursor.position = position

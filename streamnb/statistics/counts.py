@@ -76,9 +76,10 @@ class Totals:
         if counts.groups:
             sums += counts.groups[row] * self.stride
         sums[0] += sign
+        cells: p_double = counts.cells + row * counts.stride + 1
         c: Py_ssize_t
-        for c in range(1, 1 + counts.n_classes):
-            sums[c] = max(sums[c] + sign * counts.cells[row * counts.stride + c], 0)
+        for c in range(counts.n_classes):
+            sums[1 + c] = max(sums[1 + c] + sign * cells[c * counts.depth], 0)
         return 0
 
     @cython.cfunc
@@ -88,6 +89,14 @@ class Totals:
         """Called just before the event is added to the counts."""
         ungrouped: float = 0
         i: Py_ssize_t
+        if not (self.min_count or counts.groups):  # the usual case, which needs no branches
+            n_new: Py_ssize_t = 0
+            for i in range(event.size):
+                n_new += counts.cells[event.features[i].row * counts.stride] == 0
+                ungrouped += event.features[i].value
+            self.sums[0] += n_new
+            self.sums[1 + c] += weight * scale * ungrouped
+            return 0
         for i in range(event.size):
             feature: cython.pointer[Feature] = event.features + i
             events: float = counts.cells[feature.row * counts.stride]
@@ -113,8 +122,8 @@ class Totals:
 class Counts(Store):
     """Keeps totals up to date for every minimum count that has been asked about since `focus`."""
 
-    def __init__(self) -> None:
-        Store.__init__(self, 1)
+    def __init__(self, depth: Py_ssize_t = 1) -> None:
+        Store.__init__(self, depth)
         self.n_groups: Py_ssize_t = 1
         self.watched: list[Totals] = []
 
@@ -148,11 +157,12 @@ class Counts(Store):
         totals: Totals
         for totals in self.watched:
             totals.learn(self, event, c, weight, scale)
+        column: Py_ssize_t = 1 + c * self.depth
         i: Py_ssize_t
         for i in range(event.size):
             row: p_double = self.cells + event.features[i].row * self.stride
             row[0] += weight
-            row[1 + c] += weight * scale * event.features[i].value
+            row[column] += weight * scale * event.features[i].value
         return 0
 
     @cython.cfunc
@@ -163,16 +173,17 @@ class Counts(Store):
     def subtract(self, event: Event, c: Py_ssize_t, weight: float, scale: float) -> cython.int:
         """The mirror image of `learn`, for a caller that knows the scale it learned at."""
         largest: float = 0
+        column: Py_ssize_t = 1 + c * self.depth
         i: Py_ssize_t
         for i in range(event.size):
             feature: cython.pointer[Feature] = event.features + i
-            if feature.row < 0 or self.cells[feature.row * self.stride + 1 + c] == 0:
+            if feature.row < 0 or self.cells[feature.row * self.stride + column] == 0:
                 continue
             row: p_double = self.cells + feature.row * self.stride
             self.tally(feature.row, -1)
-            largest = max(largest, min(row[1 + c], weight * scale * feature.value))
+            largest = max(largest, min(row[column], weight * scale * feature.value))
             row[0] = less(row[0], weight)
-            row[1 + c] = less(row[1 + c], weight * scale * feature.value)
+            row[column] = less(row[column], weight * scale * feature.value)
             self.settle(row)
             self.tally(feature.row, 1)
         if largest > 1e6 * scale:  # it has swallowed the last digits of the totals it was in

@@ -81,7 +81,7 @@ def test_every_cut_and_every_flipped_byte_is_noticed():
     [
         (lambda data: b"", "empty"),
         (lambda data: b"\x80\x04a pickle" * 9, "not a streamnb model"),
-        (lambda data: data[:8] + struct.pack("<Q", 2) + data[16:], "version 2.*upgrade"),
+        (lambda data: data[:8] + struct.pack("<Q", 3) + data[16:], "version 3.*upgrade"),
         (lambda data: data + b"\n", "corrupt"),
     ],
 )
@@ -129,6 +129,21 @@ def test_files_of_format_1_still_open(kind):
     for x, scores in expected:
         assert model.joint_log_likelihood(x) == pytest.approx(scores, rel=1e-9)
     assert (len(expected), model.n_learned) == (3, 30)
+
+
+def test_files_of_format_2_still_open():
+    """Like those of format 1, this file is never written again."""
+    model, expected = model_file.decode((Path(__file__).parent / "format2/spam.snb").read_bytes())
+    for x, scores in expected:
+        assert model.joint_log_likelihood(x) == pytest.approx(scores, rel=1e-9)
+    model.learn_one(expected[0][0], "spam", id="m1")
+    assert (len(expected), model.n_learned) == (3, 31)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "spam"])
+def test_a_file_has_the_oldest_format_that_holds_it(kind):
+    version = struct.unpack_from("<Q", stored(AutoTune(taught(kind, []))), 8)[0]
+    assert version == (2 if kind == "spam" else 1)
 
 
 def numbers_in(state):

@@ -3,7 +3,22 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-MOST_ERROR = {"sms": 0.55, "youtube": 1.6, "spamassassin": 0.077, "enron1": 0.16}
+MOST_ERROR = {
+    "sms": 0.21,
+    "youtube": 0.95,
+    "spamassassin": 0.05,
+    "spamassassin by date": 0.10,
+    "enron1": 0.12,
+    "trec07-fifth": 0.016,
+}
+# In percent. By date, spamassassin opens with a third of its spam, before there is enough ham.
+LEAST_CAUGHT = dict.fromkeys(MOST_ERROR, 85) | {"youtube": 75, "spamassassin by date": 50}
+MAIL_STREAMS = ("spamassassin by date", "trec07-fifth")  # raw mail in order of arrival
+
+
+def chances_of_spam(probabilities):
+    """Of a whole stream. An empty filter gives no probability, and its score is that of a tie."""
+    return np.concatenate([[0.5], probabilities[1:, 1]])
 
 
 def ranking_error(scores, spam):

@@ -5,7 +5,9 @@ import itertools
 import random
 
 from streamnb import SpamFilter
+from streamnb.spam.tokens import readable
 from tests.corpora import corpus_rows
+from tests.spam.feedback import by_date
 
 PITCH = (
     "URGENT! You have won a guaranteed cash prize. Claim your free bonus now: "
@@ -42,6 +44,13 @@ def tokens(message):
     return set(SpamFilter().tokens_one(message))
 
 
+def cells(spam_filter):
+    """By token: ham's count and adjustment, then spam's, as far as they have faded."""
+    store, scale = spam_filter._engine.stores[0], spam_filter._engine.classes.scale
+    rows = enumerate(store.rows)
+    return {readable(store.table.name(i)): (row[1:] / scale).tolist() for i, row in rows if row[0]}
+
+
 def prose(n_words, seed=0):
     """Made-up words, nearly all different."""
     rng = random.Random(seed)
@@ -74,6 +83,8 @@ def nested(part, depth):
 
 def corpus(name):
     """A corpus as (messages, labels), with e-mail as bytes."""
+    if name.endswith(" by date"):
+        return by_date(*corpus(name.removesuffix(" by date")))
     rows = corpus_rows(name)
     messages = [row["text"] if "text" in row else row["email"].encode("latin-1") for row in rows]
     return messages, [row["label"] for row in rows]

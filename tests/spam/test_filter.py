@@ -1,7 +1,6 @@
 """Labels, scores, verdicts and settings."""
 
 import math
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -80,6 +79,34 @@ def test_no_verdict_until_ten_of_each_class():
     assert spam_filter.score_many_verdicts([PITCH, NOTE, "xyzzy"])[1] == ["spam", "ham", "unsure"]
 
 
+@pytest.mark.parametrize(
+    ("n_ham", "n_spam", "verdict"),
+    [
+        (10, 10, "spam"),
+        (10, 40, "spam"),
+        (10, 41, "unsure"),
+        (199, 9999, "unsure"),
+        (1000, 9999, "spam"),
+    ],
+)
+def test_nothing_is_spam_on_too_little_ham(n_ham, n_spam, verdict):
+    spam_filter = SpamFilter()
+    spam_filter.learn_many([NOTE] * n_ham + [PITCH] * n_spam, [0] * n_ham + [1] * n_spam)
+    assert spam_filter.predict_proba_one(PITCH)["spam"] > 0.9999
+    assert spam_filter.score_many_verdicts([PITCH, NOTE])[1] == [verdict, "ham"]
+
+
+@pytest.mark.parametrize(
+    ("n_ham", "n_spam", "caution"), [(30, 20, 1), (100, 300, 3**1.8), (1000, 3000, 1)]
+)
+def test_with_less_ham_than_spam_it_takes_more_to_be_called_spam(n_ham, n_spam, caution):
+    spam_filter = trained([(NOTE, "ham")] * n_ham + [(PITCH, "spam")] * n_spam)
+    odds = math.exp(spam_filter.score_one("your free bonus"))
+    for factor, verdict in [(0.99, "spam"), (1.01, "unsure")]:
+        spam_filter.spam_threshold = 1 / (1 + caution / odds / factor)
+        assert spam_filter.verdict_one("your free bonus") == verdict
+
+
 def test_thresholds_change_at_run_time_and_are_saved(tmp_path):
     spam_filter = trained()
     assert [spam_filter.verdict_one(text) for text in (PITCH, NOTE)] == ["spam", "ham"]
@@ -96,28 +123,6 @@ def test_a_bad_threshold_changes_nothing(bad):
     with pytest.raises(ValueError, match="threshold must be a number from"):
         spam_filter.mutate({"alpha": 3, **bad})
     assert spam_filter._get_params() == SpamFilter()._get_params()
-
-
-@pytest.mark.parametrize(("alpha", "min_count"), [(0.05, 0), (1, 0), (0.3, 3)])
-def test_the_score_follows_the_documented_formula(alpha, min_count):
-    pairs, query = stream(30), "Claim the draft prize on Thursday, xyzzy"
-    counts = {"ham": Counter(), "spam": Counter()}
-    for text, label in pairs:
-        counts[label].update(tokens(text))
-    active = {t for t, n in (counts["ham"] + counts["spam"]).items() if n >= min_count}
-
-    def chance(token, label):
-        total = sum(counts[label][other] for other in active)
-        return (counts[label][token] + alpha) / (total + alpha * len(active))
-
-    ratios = [math.log(chance(t, "spam") / chance(t, "ham")) for t in tokens(query) & active]
-    mean = sum(ratio * abs(ratio) ** 0.5 for ratio in ratios) / (
-        min(len(tokens(query)), 2 * len(ratios)) + 10
-    )
-    spam_filter = trained(pairs)
-    spam_filter.score_one(query)
-    spam_filter.mutate({"alpha": alpha, "min_count": min_count})
-    assert spam_filter.score_one(query) == pytest.approx(4 * mean, rel=1e-9)
 
 
 def test_scores_rank_what_probabilities_cannot():

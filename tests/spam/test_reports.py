@@ -1,5 +1,6 @@
 """Repeated and corrected reports."""
 
+import email
 import pickle
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 
 from streamnb import AutoTune, SpamFilter, load, save
 from streamnb.spam import reports
-from tests.spam.samples import NOTE, PITCH, mail, stream, trained
+from tests.spam.samples import NOTE, PITCH, cells, mail, prose, stream, trained
 
-PROBES = [PITCH, NOTE, *(text for text, _ in stream(10, seed=9))]
+ODD = "Your gym membership is now half price"
+PROBES = [PITCH, NOTE, ODD, *(text for text, _ in stream(10, seed=9))]
 
 
 def assert_same(ours, expected):
@@ -36,33 +38,42 @@ def test_only_the_last_report_counts_and_only_once(size, labels):
     st.lists(
         st.tuples(st.integers(0, 7), st.booleans(), st.sampled_from([0.5, 1, 3])), max_size=30
     ),
-    st.sampled_from([None, 2, 50]),
     st.sampled_from([0, 2]),
+    st.randoms(),
 )
-def test_any_reports_equal_each_message_learned_once_in_its_first_place(
-    history, half_life, min_count
+def test_unlearning_any_reports_in_any_order_takes_back_all_that_they_added(
+    history, min_count, rng
 ):
-    texts = [text for text, _ in stream(8)]
-    ours, once = (SpamFilter(half_life=half_life, min_count=min_count) for _ in range(2))
-    final = {}
+    texts = [f"{text} {prose(600 * (i == 0))}" for i, (text, _) in enumerate(stream(8, seed=1))]
+    ours, final = trained(min_count=min_count), {}
     for number, label, weight in history:
         ours.learn_one(texts[number], label, weight, id=number)
-        if final.get(number, [None])[0] != label:
-            final[number] = label, weight
-    for number, (label, weight) in final.items():
-        once.learn_one(texts[number], label, weight)
+        final[number] = label
+    assert ours.n_learned == 60 + len(final)
+    for number in rng.sample(list(final), len(final)):
+        ours.unlearn_one(texts[number], final[number], id=number)
+    assert_same(ours, trained(min_count=min_count))
+
+
+@pytest.mark.parametrize("half_life", [2, 50])
+def test_a_correction_at_once_is_exact_with_fading_too(half_life):
+    ours, once = trained(half_life=half_life), trained(half_life=half_life)
+    ours.learn_many([ODD, ODD], ["ham", "spam"], [3, 0.5], ids=[1, 1])
+    once.learn_one(ODD, "spam", 0.5)
     assert_same(ours, once)
 
 
-@pytest.mark.parametrize("age", [150, 250, 1500])
-def test_a_correction_long_after_the_message_has_faded(age):
-    ours, once = SpamFilter(half_life=1), SpamFilter(half_life=1)
-    for model, first in [(ours, "ham"), (once, "spam")]:
-        model.learn_one(PITCH, first, id="m1")
-        model.learn_many([NOTE] * age, ["ham"] * age)
-        model.learn_many([PITCH, NOTE], ["spam", "ham"])
-        model.learn_one(PITCH, "spam", id="m1")
-    assert_same(ours, once)
+@pytest.mark.parametrize("half_life", [None, 1, 20])
+@pytest.mark.parametrize("age", [1, 150, 250, 1500])
+def test_a_late_correction_moves_the_report_as_faded_as_it_is(age, half_life):
+    ours = trained(half_life=half_life)
+    ours.learn_one("xyzzy", "ham", id="m1")
+    ours.learn_many([NOTE] * age, ["ham"] * age)
+    before = cells(ours)
+    ours.learn_one("xyzzy", "spam", id="m1")
+    after, faded = cells(ours), 0.5 ** (age / half_life) if half_life else 1
+    assert after["xyzzy"][:3] == pytest.approx([0, 0, faded], rel=1e-9, abs=1e-300)
+    assert (ours.n_learned, after["meeting"]) == (61 + age, before["meeting"])
 
 
 def test_a_correction_after_its_tokens_were_evicted():
@@ -88,6 +99,59 @@ def test_headers_added_on_the_way_do_not_make_another_message():
     assert ours.n_learned == 1
 
 
+@pytest.mark.parametrize("moved", [bytes, email.message_from_bytes])
+def test_mail_with_no_id_is_known_by_what_is_read_in_it(moved):
+    sent = mail(ODD, headers="Received: from a by b\nSubject: Offer\n")
+    ours, once = trained(), trained()
+    ours.learn_many([sent, sent], ["spam", "spam"])
+    ours.learn_one(moved(b"Received: from b by c\nX-Keywords: NonJunk\nX-UID: 7\n" + sent), "ham")
+    once.learn_one(sent, "ham")
+    assert_same(ours, once)
+    ours.learn_one(b"To: sam\n" + sent, "ham")
+    assert ours.n_learned == 62
+    ours.unlearn_one(b"To: sam\n" + sent, "ham")
+    ours.unlearn_one(sent, "ham")
+    assert_same(ours, trained())
+
+
+def test_each_copy_of_a_text_with_no_id_is_learned_and_unlearned(tmp_path):
+    ours = trained([*stream(60), *[(ODD, "spam")] * 30])
+    assert ours.class_counts == {"ham": 30, "spam": 60}
+    ours = through_a_file(ours, tmp_path)
+    for left in range(29, -1, -1):
+        ours.unlearn_one(ODD, "spam")
+        assert_same(ours, trained([*stream(60), *[(ODD, "spam")] * left]))
+
+
+@pytest.mark.parametrize(
+    "text", [ODD, f"{PITCH} xyzzy", prose(900)], ids=["counted", "not", "long"]
+)
+def test_what_a_forgotten_report_added_is_found_from_its_own_tokens(text):
+    ours = trained()
+    ours.learn_one(text, "spam", id="m1")
+    ours.unlearn_one(text, "spam")
+    assert_same(ours, trained())
+
+
+def test_part_of_a_weight_can_be_unlearned():
+    ours = trained()
+    ours.learn_one(ODD, "spam", 2)
+    ours.unlearn_one(ODD, "spam", 0.5)
+    assert cells(ours)["gym"][2] == 1.5
+    ours.unlearn_one(ODD, "spam", 1.5)
+    assert ours.score_one(ODD) == pytest.approx(trained().score_one(ODD))
+
+
+def test_the_digest_is_siphash_of_the_tokens_under_a_key_from_the_id():
+    """Saved reports are found by it. The value is from `openssl mac SIPHASH`."""
+    ours = SpamFilter()
+    ours.learn_one("hi", "ham", id="m1")
+    assert (
+        ours._engine.state()["reports"]["keys"].tobytes().hex()
+        == "26eff9cddc3a7f1c034fe8442fba46f7"
+    )
+
+
 def through_a_file(model, folder):
     save(model, folder / "model")
     return load(folder / "model")
@@ -98,23 +162,33 @@ def through_a_file(model, folder):
     "copy", [through_a_file, lambda model, _: pickle.loads(pickle.dumps(model))]
 )
 def test_reports_survive_a_restart(tmp_path, copy, half_life):
-    ours, once = SpamFilter(half_life=half_life), SpamFilter(half_life=half_life)
-    for model, label in [(ours, "ham"), (once, "spam")]:
-        model.learn_one(PITCH, label, id="m1")
-        model.learn_one(NOTE, "ham", id="m2")
-        model.learn_many(*zip(*stream(40), strict=True))
-    ours = copy(ours, tmp_path)
-    ours.learn_one(PITCH, "spam", id="m1")
-    ours.learn_one(NOTE, "ham", id="m2")
-    assert_same(ours, once)
+    kept = trained(half_life=half_life)
+    kept.learn_many([ODD, NOTE], ["ham", "ham"], ids=["m1", "m2"])
+    kept.learn_many(*zip(*stream(40, seed=1), strict=True))
+    restarted = copy(kept, tmp_path)
+    for model in (kept, restarted):
+        model.learn_many([ODD, NOTE], ["spam", "ham"], ids=["m1", "m2"])
+    assert_same(restarted, kept)
+    assert (restarted.n_learned, cells(restarted)["gym"][:2]) == (102, [0, 0])
 
 
 def test_reports_survive_a_merge():
-    ours, other = trained(), SpamFilter()
-    other.learn_one(PITCH, "ham", id="m1")
+    ours, other = trained(), trained(stream(40, seed=1))
+    ours.learn_one(ODD, "ham", id="m1")
+    other.learn_many([ODD, ODD], ["ham", "ham"], ids=["m2", None])
+    ours.learn_one(ODD, "ham")
     ours.merge(other)
-    ours.learn_one(PITCH, "spam", id="m1")
-    assert_same(ours, trained([*stream(60), (PITCH, "spam")]))
+    count, adjustment, *_ = cells(ours)["gym"]
+    ours.learn_one(ODD, "spam", id="m2")
+    assert (ours.n_learned, cells(ours)["gym"][::2]) == (104, [count - 1, 1])
+    assert 0 < cells(ours)["gym"][1] < adjustment
+    for id in ("m1", None, None):
+        ours.unlearn_one(ODD, "ham", id=id)
+    ours.unlearn_one(ODD, "spam", id="m2")
+    plain = trained()
+    plain.merge(trained(stream(40, seed=1)))
+    assert cells(ours).keys() == cells(plain).keys()
+    assert ours.score_one(ODD) == pytest.approx(plain.score_one(ODD), abs=0.01)
 
 
 def test_reports_inside_a_batch_and_a_tuner():
@@ -123,7 +197,8 @@ def test_reports_inside_a_batch_and_a_tuner():
     probabilities = tuned.score_then_learn(texts, labels, ids=np.array([1, 2, 2, 1]))
     tuned.learn_one(NOTE, "ham", id=2)
     assert probabilities.shape == (4, 2)
-    assert_same(tuned, trained([(PITCH, "spam"), (NOTE, "ham")]))
+    assert (tuned.n_learned, tuned.class_counts) == (2, {"ham": 1, "spam": 1})
+    assert (cells(tuned.model)["prize"][::2], cells(tuned.model)["draft"][::2]) == ([0, 1], [1, 0])
 
 
 def test_an_unlearned_report_can_be_made_again():
