@@ -101,7 +101,7 @@ class SpamEngine(Engine):
     def commit(self, label: Any, c: Py_ssize_t, weight: float) -> cython.int:
         if weight == 0:
             return 0
-        key: bytes = key_of(self.reader.report_id, self.reader.event)
+        key: bytes = key_of(self.reader.name(), self.reader.event)
         if not self.classes.size:
             c = self.add_class(label)
         report = cython.declare(Report)
@@ -176,7 +176,7 @@ class SpamEngine(Engine):
     def retract(self, c: Py_ssize_t, weight: float) -> cython.int:
         if weight == 0 or c == self.classes.size or not self.classes.events[c]:
             return 0
-        key: bytes = key_of(self.reader.report_id, self.reader.event)
+        key: bytes = key_of(self.reader.name(), self.reader.event)
         report: Report = Report(c, 0, self.likely_update(c, weight))  # unless it is remembered
         found: bytes = self.find_report(key, cython.address(report))
         if report.c != c:

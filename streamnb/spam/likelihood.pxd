@@ -10,12 +10,14 @@ cdef class SpamLikelihood(CountLikelihood):
     cdef str authserv_id
     cdef bytes report_id
     cdef bint is_mail
+    cdef object content
     cdef Py_ssize_t text_start, n_lengths
     cdef Quotes quotes
     cdef Score last_score
     cdef Smoothing last_smoothing
     cdef Update update
 
+    cdef bytes name(self)
     cdef bint has_seen(self, double least) noexcept
     cdef Vote* cast_votes(self, Smoothing smoothing, double scale)
     cdef double score_at(self, Smoothing smoothing, double scale) except? -1

@@ -38,6 +38,7 @@ ENOUGH = cython.declare(cython.double, 10)  # messages of each class, before any
 # that it is in, so the most common tokens would swing with the last few.
 COMMON = cython.declare(cython.double, 300)
 REST = "<the rest of the text>"
+NOT_DIGITS = bytes(range(128)).translate(None, b"0123456789")
 
 
 @cython.final
@@ -125,6 +126,7 @@ class SpamLikelihood(CountLikelihood):
         self.text_start: Py_ssize_t = self.event.size
         self.n_lengths: Py_ssize_t = 0 if content is None else add_text(self.event, content.text)
         self.is_mail: bool = content is not None and content.fields is not None
+        self.content: Any = content if self.is_mail else None
         self.quotes.n_own = 0
         if content is not None:
             self.quotes.find(self.event, content.text, content.fields)
@@ -132,6 +134,15 @@ class SpamLikelihood(CountLikelihood):
         for i in range(self.event.size):
             self.event.features[i].value = 1
         return 0
+
+    @cython.cfunc
+    def name(self) -> bytes:
+        """The report's id. For mail with none it is its digits, which the tokens leave out."""
+        if self.report_id is not None or not self.is_mail:
+            return self.report_id  # type: ignore[return-value]
+        content: Content = self.content
+        read: str = "".join([value for _, value in content.fields]) + content.text
+        return b"\xff" + read.encode("ascii", "ignore").translate(None, NOT_DIGITS)
 
     @cython.cfunc
     def checked(self, x: Any) -> Any:

@@ -26,9 +26,16 @@ def test_a_corpus_gives_the_probabilities_of_the_library_in_a_plain_loop(corpus,
     for row in rows:
         x = row["text"] if "text" in row else row["email"].encode("latin-1")
         expected.append(pytest.approx(model.predict_proba_one(x), abs=1e-12))
-        model.learn_one(x, row["label"])
+        model.learn_one(x, row["label"], **({"id": row["id"]} if kind == "spam" else {}))
     results = processor(kind).predict_then_learn([Message(**row) for row in rows])
     assert [record["probabilities"] for record in records(results)] == expected
+
+
+def test_mail_with_no_id_is_one_report():
+    ours = processor("spam")
+    reports = [Message(email="Subject: Hi\n\nwin", label=y) for y in ("spam", "spam", "ham")]
+    ours.learn(reports)
+    assert ours.served.model.class_counts == {"ham": 1, "spam": 0}
 
 
 def test_a_prediction_record():

@@ -114,6 +114,15 @@ def test_mail_with_no_id_is_known_by_what_is_read_in_it(moved):
     assert_same(ours, trained())
 
 
+def test_mails_that_differ_only_in_a_number_are_two_reports():
+    ours = SpamFilter()
+    ours.learn_many(
+        [mail(f"Order {n}", headers=f"To: {m}\n") for n, m in ("11", "12", "21")], [0] * 3
+    )
+    ours.learn_one(mail("Order 1\r\n", headers="To: 1\r\n"), 0)
+    assert ours.n_learned == 3
+
+
 def test_each_copy_of_a_text_with_no_id_is_learned_and_unlearned(tmp_path):
     ours = trained([*stream(60), *[(ODD, "spam")] * 30])
     assert ours.class_counts == {"ham": 30, "spam": 60}
