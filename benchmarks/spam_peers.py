@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 
+import numpy as np
 import vowpalwabbit
 from river import compose, feature_extraction, naive_bayes
 
@@ -14,6 +15,7 @@ from streamnb import SpamFilter
 
 Message = str | bytes
 
+_VERDICTS = {b"S": "spam", b"H": "ham", b"U": "unsure"}
 _VW_SYNTAX = str.maketrans(":| ", ";¦_")
 _VW_SETTINGS = (
     "--loss_function logistic -l 0.5",
@@ -96,6 +98,27 @@ def bogofilter_bulk_seconds(mails: list[bytes], spam: list[bool]) -> float:
     if len(outputs[-1].splitlines()) != len(mails):
         raise SystemExit("bogofilter did not score every message")
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+class Bogofilter:
+    """For a `Trial`: learns and judges whole mailboxes, with its default thresholds."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+
+    def taught(self, lesson: list[tuple[bytes, bool]]) -> "Bogofilter":
+        twin = Bogofilter()
+        shutil.copytree(self._folder.name, twin._folder.name, dirs_exist_ok=True)
+        for flag, label in (("-s", True), ("-n", False)):
+            if mails := [mail for mail, spam in lesson if spam == label]:
+                _bogofilter(twin._folder.name, _mailbox(mails), "-M", flag)
+        return twin
+
+    def verdicts(self, mails: list[bytes]) -> np.ndarray:
+        lines = _bogofilter(self._folder.name, _mailbox(mails), "-M", "-T").splitlines()
+        if len(lines) != len(mails):
+            raise SystemExit("bogofilter did not judge every message")
+        return np.array([_VERDICTS[line[:1]] for line in lines])
 
 
 def _mailbox(mails: list[bytes]) -> bytes:
