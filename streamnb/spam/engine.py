@@ -22,7 +22,7 @@ from streamnb.spam.upgrade import is_new_token, key_in_format_1
 
 # Learning judges a message under this, so that the live settings change nothing that is stored.
 FIXED = cython.declare(Smoothing, Smoothing(0.05, 0))
-# Until there is another class, a few reports say nothing about any message.
+# Until both classes are seen, the first reports of each have no score to adjust.
 FEWEST_ALONE = cython.declare(cython.double, 10)
 MOSTLY = cython.declare(cython.double, 0.9)  # of its tokens
 
@@ -126,8 +126,7 @@ class SpamEngine(Engine):
         """Calibrates on the message's raw score, and gives what the report is to add."""
         if self.calibrates(c):
             self.calibration.observe(score, c, self.spam_share())
-        events: p_double = self.classes.events
-        alone: cython.bint = not events[1 - c] and events[c] < FEWEST_ALONE
+        alone: cython.bint = not self.reader.has_seen(0) and self.classes.events[c] < FEWEST_ALONE
         trust: float = 0 if alone else self.calibration.trust(score, c)
         return self.learner.update_for(score, self.reader.event.size, c, weight, trust)
 

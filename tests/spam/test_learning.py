@@ -31,7 +31,7 @@ def test_learning_and_scoring_follow_the_documented_formulas(alpha, min_count):
         spam = label == "spam"
         raw = documented_score(table, text, lengths_vote=i >= 20) if i >= 2 else 0
         margin = raw if spam else -raw
-        trust = 1 / (1 + math.exp(-3.25 * margin) * 0.003 / 0.997) if i else 0
+        trust = 1 / (1 + math.exp(-3.25 * margin) * 0.003 / 0.997) if i >= 2 else 0
         step = 4 * trust / (1 + math.exp(2 * margin)) / math.sqrt(len(tokens(text)) + 10)
         n_counted += margin < 4
         for token in tokens(text) if margin < 4 else ():
