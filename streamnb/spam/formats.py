@@ -41,7 +41,8 @@ def shown_text(text: str, form: str, parameters: dict[str, str]) -> str:
     if form == "calendar":
         values = _CALENDAR_TEXT.findall(_CALENDAR_FOLD.sub("", text))
         return re.sub(r"\\(?:[nN]|(.))", lambda escape: escape[1] or "\n", "\n".join(values))
-    if [parameters.get(name, "").lower() for name in ("format", "delsp")] == ["flowed", "yes"]:
+    spaces_dropped = parameters.get("delsp", "").lower() == "yes"
+    if spaces_dropped and parameters.get("format", "").lower() == "flowed":
         return _SAME_DEPTH.sub(_unflowed, text.replace("\r\n", "\n"))
     return text
 

@@ -16,8 +16,9 @@ _BLOCK_NAMES = """address article aside blockquote body br button caption center
 figure footer form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td th
 tr ul"""
 _BLOCKS = cython.declare(frozenset, frozenset(_BLOCK_NAMES.split()))
-_EMPTY = frozenset(("area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"))
-_UNSHOWN = frozenset(("script", "style", "template", "title"))
+_EMPTY_NAMES = "area base br col hr img input link meta wbr"
+_EMPTY = cython.declare(frozenset, frozenset(_EMPTY_NAMES.split()))
+_UNSHOWN = cython.declare(frozenset, frozenset(("script", "style", "template", "title")))
 
 _ZERO = r"0(?![.\d]{0,9}[1-9])"
 _HIDES_ALL = re.compile(rf"(?:^|;)\s*+(?:display\s*+:\s*+none|opacity\s*+:\s*+{_ZERO})")
@@ -35,11 +36,13 @@ def read_html(html: str) -> tuple[str, list[str]]:
     text, start_tag, end_tag = TokenType.TEXT, TokenType.START_TAG, TokenType.END_TAG
     pieces: list[str | None] = []
     targets: dict[str, object] = {}
-    hider = None
+    hider: str = ""
+    tag: str
     depth: Py_ssize_t = 0
     hidden_from: Py_ssize_t = 0
     hides_children: cython.bint = False
     quotes: Py_ssize_t = 0
+    token: Any
     for token in tokenize(html):
         kind = token.type
         if kind is text:
@@ -80,7 +83,8 @@ def read_html(html: str) -> tuple[str, list[str]]:
 
 @cython.cfunc
 def _style(token: Any) -> str:
-    return (token.attr("style") or "").lower()
+    style = token.attr("style")
+    return style.lower() if style else ""
 
 
 @cython.cfunc
