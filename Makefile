@@ -22,7 +22,7 @@ test-checked: .venv/.has-dev
 	STREAMNB_CHECKED=1 $(BIN)/python setup.py --quiet build --build-base build/checked --build-lib build/checked/lib
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc STREAMNB_CHECKED=1 \
-	$(BIN)/pytest -o pythonpath="build/checked/lib ." --capture=sys $(CHECKED_TESTS) $(ARGS)
+	$(BIN)/pytest -o pythonpath="build/checked/lib ." --capture=sys $(PARALLEL) $(CHECKED_TESTS) $(ARGS)
 
 # The checkers must see consumers/ where it is installed, as streamnb.consumers, and the import
 # checker must see C-level imports as ordinary ones.

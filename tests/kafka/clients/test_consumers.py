@@ -30,6 +30,8 @@ def test_an_assignment_is_announced_before_its_records_and_can_be_moved(stream, 
     calls = []
 
     def on_assign(partitions):
+        if not partitions:  # a join can come before the new topic's metadata
+            return
         calls.append((partitions, threading.current_thread()))
         if len(calls) == 1:
             raise Unavailable("not yet")
