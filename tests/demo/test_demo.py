@@ -11,11 +11,15 @@ ACT = re.compile(r"accuracy +([\d.]+)% on ([\d,]+) labels, alpha=(\S+) min_count
 
 
 @pytest.mark.parametrize(
-    ("file", "origin", "count", "least_effect"),
-    [(None, "synthetic", 30_000, 15), ("sms.tsv", "from sms.tsv", 5574, 3)],
+    ("model", "origin", "count", "least_effect"),
+    [
+        (None, "synthetic", 30_000, 15),
+        ("multinomial", "from sms.tsv", 5574, 3),
+        ("spam", "from sms.tsv", 5574, 1),  # alpha does not smooth its adjustments
+    ],
 )
-def test_each_change_of_a_setting_shows_in_the_accuracy(file, origin, count, least_effect):
-    data = ["--data", corpus_path(file)] if file else []
+def test_each_change_of_a_setting_shows_in_the_accuracy(model, origin, count, least_effect):
+    data = ["--data", corpus_path("sms.tsv"), "--model", model] if model else []
     result = run_command("demo", "--seconds", 0, *data)
     assert (result.returncode, result.stderr) == (0, "")
     assert origin in result.stdout

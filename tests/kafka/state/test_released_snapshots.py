@@ -34,14 +34,17 @@ def install(stream, name):
 def test_a_worker_resumes_from_it_without_the_labels_that_it_holds(stream):
     install(stream, "spam")
     stream.remove_records(stream.topics.labels)
+    reference = stream.export(last_snapshot=True)
+    # What that release's own filter gave.
+    assert (reference.n_learned, reference.n_features, reference.alpha) == (200, 19, 0.5)
+    assert reference.score_one(stream.labels[0]["text"]) == pytest.approx(0.82050284734, rel=1e-9)
     assert stream.command("set", "--spam-threshold", 0.9).returncode == 0
     worker = stream.run(model=None)
     stream.send_labels(50)
     stream.settle()
     worker.stop()
     assert not stream.unanswered()
-    reference = streamnb.SpamFilter(alpha=0.5)
-    assert_learned_once(stream.export(last_snapshot=True), stream.labels, reference)
+    assert_learned_once(stream.export(last_snapshot=True), stream.labels[200:], reference)
 
 
 def test_it_is_rebuilt_from_its_labels_if_they_account_for_all_that_it_learned(stream):
