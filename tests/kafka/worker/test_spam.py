@@ -36,7 +36,8 @@ def test_repeats_and_corrections_count_once_across_restarts(stream):
         stream.settle()
 
     worker = stream.run("--partitions", 3, model="spam")
-    stream.send_labels(40)
+    stream.send_labels(40, partition=0)  # order matters, and partitions have none between them
+    stream.settle()
     report("ham")
     worker.stop()  # the report is now remembered by a snapshot
     worker = stream.run(model="spam")
