@@ -56,6 +56,7 @@ def test_figures_are_those_of_the_library_in_a_plain_loop(cli, file, kind, rows,
         ("spamassassin.jsonl.gz", "", 6046, "spam", 0.97),
     ],
 )
+@pytest.mark.slow
 def test_public_files(cli, name, options, events, kind, least):
     found = cli(f"evaluate --json {options}", corpus_path(name)).json
     assert (found["events"], found["skipped"], found["model"]) == (events, 0, kind)
@@ -145,6 +146,7 @@ def test_gzip_on_standard_input_with_a_progress_bar():
     assert b"300 rows" in shown
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(cli, tmp_path):
     def peak(repeats):
         write_texts(tmp_path / "long.csv", texts() * repeats)

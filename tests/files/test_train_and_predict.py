@@ -138,6 +138,7 @@ def test_mail_is_learned_from_folders_and_gets_verdicts(cli, tmp_path):
     assert cli("predict model good/1.eml").records[0]["verdict"] == "ham"
 
 
+@pytest.mark.slow
 def test_a_pipeline_is_evaluated_trained_and_used(cli):
     factory, model = "--model tests.files.samples:pipeline", pipeline()
     for x, y in texts():

@@ -51,6 +51,7 @@ def test_it_survives_saving_and_takes_frames(kind):
 
 
 @pytest.mark.parametrize("corpus", NAMES)
+@pytest.mark.slow
 def test_it_is_within_half_a_point_of_the_best_cell_in_hindsight(corpus):
     texts, labels = corpus_texts(corpus)
     tuned = AutoTune()

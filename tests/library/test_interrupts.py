@@ -54,6 +54,7 @@ def assert_equals_its_copy(model, kind, later):
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "spam"])
+@pytest.mark.slow
 def test_an_interrupted_change_leaves_a_model_that_equals_its_copy(kind):
     start, other = build(kind, max_features=12, prior="uniform"), build(kind)
     start.learn_many(*labelled(kind, 12, 1))

@@ -39,6 +39,7 @@ def test_count_models(name, alpha, min_count):
 @pytest.mark.parametrize("corpus", ["sms", "enron1"])
 @pytest.mark.parametrize("min_count", [0, 3])
 @pytest.mark.parametrize("name", COUNT_MODELS)
+@pytest.mark.slow
 def test_count_models_on_real_text(name, min_count, corpus):
     texts, labels = corpus_texts(corpus)
     matrix = DictVectorizer().fit_transform(map(streamnb.Tokenizer().transform_one, texts))

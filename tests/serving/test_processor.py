@@ -21,6 +21,7 @@ TAUGHT = [Message("win cash", "spam"), Message("team lunch", "ham")]
     ("corpus", "kind", "library"),
     [("sms", "multinomial", MultinomialNB), ("spamassassin", "spam", SpamFilter)],
 )
+@pytest.mark.slow
 def test_a_corpus_gives_the_probabilities_of_the_library_in_a_plain_loop(corpus, kind, library):
     rows, model, expected = corpus_rows(corpus), library(), []
     for row in rows:

@@ -348,6 +348,7 @@ WHOLE = multipart(
 )
 
 
+@pytest.mark.slow
 def test_fuzzed_mail_is_scored_learned_and_unlearned():
     rng = random.Random(4)
     spam_filter, empty = trained(), SpamFilter(authserv_id="mx.example.org")
@@ -377,6 +378,7 @@ def test_unread_bodies_are_left_out_also_in_forwarded_messages():
         assert read_alike_without_unread_bodies([raw]) > len(raw) - 1000
 
 
+@pytest.mark.slow
 def test_odd_mail_reads_alike_without_unread_bodies():
     rng = random.Random(5)
     fuzzed = [mutated(WHOLE, rng) for _ in range(500)]

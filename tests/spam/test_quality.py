@@ -8,7 +8,6 @@ from scipy.special import expit
 from streamnb import SpamFilter, load, save
 from tests.spam.measures import (
     LEAST_CAUGHT,
-    MAIL_STREAMS,
     MOST_ERROR,
     calibration_error,
     chances_of_spam,
@@ -17,10 +16,8 @@ from tests.spam.measures import (
 from tests.spam.samples import corpus, stream, trained
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in MAIL_STREAMS)) for name in MOST_ERROR],
-)
+@pytest.mark.parametrize("name", MOST_ERROR)
+@pytest.mark.slow
 def test_quality_on_a_public_corpus(name):
     messages, labels = corpus(name)
     probabilities, verdicts = SpamFilter().score_then_learn_verdicts(messages, labels)

@@ -147,6 +147,7 @@ def peak_bytes(action):
 
 
 @pytest.mark.parametrize("name", COMPRESSED)
+@pytest.mark.slow
 def test_one_batch_that_inflates_is_read_a_poll_at_a_time(name):
     value = b"spam and ham " * 70_000
     data = compressed(name, b"".join(record(n, value) for n in range(200)), 200)
@@ -159,6 +160,7 @@ def test_one_batch_that_inflates_is_read_a_poll_at_a_time(name):
 
 
 @pytest.mark.parametrize("name", COMPRESSED)
+@pytest.mark.slow
 def test_a_record_past_the_limit_is_not_held(name):
     huge = b"x" * (MAX_MESSAGE_BYTES + 1)
     data = compressed(name, record(0, huge, huge, [(b"baggage", huge)]) + record(1, b"next"), 2)

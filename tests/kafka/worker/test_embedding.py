@@ -50,6 +50,7 @@ def test_a_worker_that_cannot_start_raises(stream):
 
 
 @pytest.mark.both_clients
+@pytest.mark.slow
 def test_a_worker_on_librdkafkas_mock_cluster(client):
     owner = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (node,) = owner.list_topics(timeout=30).brokers.values()

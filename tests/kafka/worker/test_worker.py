@@ -199,6 +199,7 @@ def test_topics_compressed_with_any_codec(stream):
 
 
 @pytest.mark.parametrize("command", [["run"], ["status"], ["set", "--alpha", "1"]], ids=str)
+@pytest.mark.slow
 def test_an_unreachable_broker_gets_one_clear_line(command, closed_port):
     address = f"127.0.0.1:{closed_port}"
     result = run_command(*command, "-b", address, "--name", "x", "--connect-timeout", 0.5)
