@@ -152,6 +152,9 @@ def test_events_that_expire_under_a_running_worker_are_counted(stream):
         stream.send(stream.topics.events, [{"text": "w1"}], producer=producer)
         producer.commit_transaction()
     wait_for(lambda: stream.committed().get((stream.topics.events, 0)) == 6, "the markers")
+    # The worker judges those gaps just after that commit, and so before this one.
+    stream.send_events(1)
+    stream.settle()
     worker.signal(signal.SIGSTOP)
     stream.send_events(30_000)
     stream.remove_records(stream.topics.events)
