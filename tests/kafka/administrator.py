@@ -13,6 +13,7 @@ class Administrator:
         self._group = group
         self._config = {"bootstrap.servers": address, "log_level": 0}
         self._config |= {"reconnect.backoff.max.ms": 200, "allow.auto.create.topics": False}
+        self._offsets_reader = None
         self.reconnect()
 
     def reconnect(self):
@@ -40,10 +41,26 @@ class Administrator:
 
         wait_for(in_sync, "the replicas to be in sync")
 
-    def committed(self):
-        group = confluent_kafka.ConsumerGroupTopicPartitions(self._group)
-        (answer,) = _results(self.admin.list_consumer_group_offsets([group]))
-        return {(each.topic, each.partition): each.offset for each in answer.topic_partitions}
+    def committed_in(self, topics):
+        """Asked through a consumer that never joins. librdkafka's admin call crashes the process
+        when a broker answers that it is not the coordinator, as a restarted one may."""
+        if self._offsets_reader is None:
+            config = {"group.id": self._group, "enable.auto.commit": False}
+            config["isolation.level"] = "read_uncommitted"
+            self._offsets_reader = confluent_kafka.Consumer(self._config | config)
+        asked = [TopicPartition(topic, n) for topic in topics for n in self.partitions(topic)]
+
+        def answer():
+            with contextlib.suppress(confluent_kafka.KafkaException):
+                return self._offsets_reader.committed(asked, 5)
+
+        found = wait_for(answer, "the group's offsets") if asked else []
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
+
+    def close(self):
+        if self._offsets_reader is not None:
+            self._offsets_reader.close()
+            self._offsets_reader = None
 
     def create(self, topic, partitions=1, **config):
         """Underscores in the settings' names stand for dots."""

@@ -100,6 +100,7 @@ class Stream(Administrator):
         self.labels = []
         #: The topic, partition and offset of every input that was sent.
         self.inputs = set()
+        self._written = set()
         self._read = {}
 
     def rename(self, name):
@@ -111,6 +112,7 @@ class Stream(Administrator):
             worker.kill()
         for consumer, _, _ in self._read.values():
             consumer.close()
+        super().close()
 
     # The product
 
@@ -162,6 +164,7 @@ class Stream(Administrator):
     def produce(self, topic, records, producer=None, **options):
         """Records are (key, value) in bytes. Returns the topic, partition and offset of each."""
         producer = self._producer if producer is None else producer
+        self._written.add(topic)
         reports = []
         for key, value in records:
             producer.produce(
@@ -214,6 +217,9 @@ class Stream(Administrator):
 
         wait_for(reached_the_ends, f"the end of {topic}")
         return records
+
+    def committed(self):
+        return self.committed_in({*self.topics.inputs, *self._written})
 
     def predictions(self):
         return [json.loads(record.value()) for record in self.records(self.topics.predictions)]
