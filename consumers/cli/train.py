@@ -16,6 +16,13 @@ def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
+    start_from: Annotated[
+        Path | None,
+        # Not from STREAMNB_FROM, which a worker's environment may hold.
+        typer.Option(
+            "--from", metavar="MODEL", help="A model file to add to.", allow_from_autoenv=False
+        ),
+    ] = None,
     shuffle: Shuffle = False,
     seed: Seed = 0,
     strict: Strict = False,
@@ -25,7 +32,8 @@ def train(
     from streamnb.atomic import replacing
     from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
     from streamnb.consumers.evaluation.tally import LabelTally
-    from streamnb.consumers.files.models import SCHEMA_KEY, open_for_learning
+    from streamnb.consumers.files.columns import listing
+    from streamnb.consumers.files.models import SCHEMA_KEY, open_for_learning, open_to_add
     from streamnb.consumers.files.rejects import Rejects
     from streamnb.consumers.records.message import Reason, label_name
     from streamnb.consumers.reports import terminal
@@ -34,8 +42,13 @@ def train(
 
     inputs, classes = source.inputs(seed if shuffle else None), model.class_list()
     refuse_to_overwrite(output, inputs.all_paths)
-    dataset, spec = open_for_learning(inputs, model.spec(), classes)
-    served = ServedModel.build(spec)
+    if start_from:
+        dataset, served, schema = open_to_add(start_from, inputs, model.spec(), classes)
+    else:
+        dataset, spec = open_for_learning(inputs, model.spec(), classes)
+        served, schema = ServedModel.build(spec), dataset.schema
+    learner = served.model
+    learned_before, classes_before = learner.n_learned, set(learner.classes_)
     processor = Processor(served, classes=classes)
     # Nothing is wrong with such rows, so a model without them would be wrong.
     rejects = Rejects(say, strict=strict, fatal=(Reason.TOO_MANY_LABELS, Reason.MODEL_FULL))
@@ -47,15 +60,20 @@ def train(
                 rejects.add(batch, results.refusals)
                 tally.add(results.labels)
         rejects.finish(tally.events)
-        served.write(file, {SCHEMA_KEY: asdict(dataset.schema)})
-    for note in tally.notes:
-        say(note)
-    learner = served.model
+        served.write(file, served.extra | {SCHEMA_KEY: asdict(schema)})
+    if learned_before:
+        say(f"The model had learned {learned_before:,} events, and now has {learner.n_learned:,}.")
+        if new := [label_name(each) for each in learner.classes_ if each not in classes_before]:
+            say(f"These classes are new to it: {listing(new)}.")
+    else:
+        for note in tally.notes:
+            say(note)
     adapts = learner.gives_verdicts or learner.half_life or served.settings.learner is not learner
     if tally.is_sorted and adapts:
         say("The rows are sorted by label, and this model depends on their order: add --shuffle.")
     summary = {
         "events": tally.events,
+        "learned": learner.n_learned,
         "classes": dict(zip(map(label_name, tally.classes), tally.counts.tolist(), strict=True)),
         "features": learner.n_features,
         "model": learner.kind,

@@ -4,11 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.schema import TEXT_FEATURE, ColumnType, Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.spec import ModelSpec
 
-from .columns import FEATURES_ONLY, find
+from .columns import FEATURES_ONLY, find, listing
 from .dataset import Dataset
 from .options import Inputs, Purpose
 
@@ -45,14 +46,55 @@ def open_for_learning(
     return dataset, dataclasses.replace(spec, model=kind, params={**spec.params, "kinds": kinds})
 
 
+def open_to_add(
+    path: Path, inputs: Inputs, spec: ModelSpec, classes: list[str] | None = None
+) -> tuple[Dataset, ServedModel, Schema]:
+    """More messages for a model file's model, read as its earlier ones; and the schema to keep."""
+    params = dict(spec.params)
+    asked = params.pop("kinds", {})  # the stored ones also hold what was found in the data
+    served = ServedModel.load(path, dataclasses.replace(spec, params=params))
+    kinds = getattr(served.model, "kinds", None) or {}
+    for name, kind in asked.items():
+        if kinds.get(find(name, kinds)) != kind:
+            raise UserError(f"{path}: the stored model was not built with {name}={kind}")
+    stored, known = Schema(**served.extra.get(SCHEMA_KEY, {})), _known_schema(served)
+    if known:
+        _refuse_other_columns(path, inputs, known)
+    purpose = Purpose(
+        kind=None if served.has_pipeline else served.model.kind,
+        classes=[*(each for each in served.model.classes_ if type(each) is str), *(classes or ())],
+        schema=known,
+    )
+    dataset = Dataset(inputs, purpose)
+    return dataset, served, stored if stored.fields else dataset.schema
+
+
+def _refuse_other_columns(path: Path, inputs: Inputs, schema: Schema) -> None:
+    types = schema.types
+    if inputs.columns and {find(name, types) for name in inputs.columns} != types.keys():
+        columns = f"the feature columns {listing(types)}" if types else "no feature columns"
+        raise UserError(f"{path}: the stored model has {columns}, which --columns cannot change")
+    for name, asked in inputs.types.items():
+        stored = types.get(find(name, types) or name, "unused")
+        if stored is None:
+            types[find(name, types) or name] = asked
+        elif (stored := "category" if stored == "code" else stored) != asked:
+            raise UserError(f"{path}: in the stored model, {name} is {stored}, not {asked}")
+
+
 def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, Schema | None]:
     """A model file's model, and the schema of its input, as far as that is known."""
     served = ServedModel.load(path, spec)
+    if schema := _known_schema(served):
+        schema.fields.pop("weight", None)  # predictions have no use for it
+    return served, schema
+
+
+def _known_schema(served: ServedModel) -> Schema | None:
     schema = Schema(**served.extra.get(SCHEMA_KEY, {}))
     if not schema.types and not served.has_pipeline:
         schema.types = _types_from_values(served.model)
-    schema.fields.pop("weight", None)  # predictions have no use for it
-    return served, schema if schema.fields or schema.types else None
+    return schema if schema.fields or schema.types else None
 
 
 def _types_from_values(model: Any) -> dict[str, ColumnType | None]:
