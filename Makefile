@@ -6,6 +6,9 @@ CHECKED_TESTS := tests/library tests/spam tests/kafka/clients/test_decoder.py \
 # Each process has a broker of its own, which its tests may kill.
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
+# The tests start hundreds of processes, and none should compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-quick test-checked lint kafka soak bench build clean
 
 demo: .venv/.has-fast build

@@ -9,6 +9,10 @@ class WorkerError(UserError):
     """Going on would be wrong or useless. The message names the cause and the remedy."""
 
 
+class BadSetting(WorkerError):
+    """A live setting that does not exist, or a value that does not suit it."""
+
+
 class Unavailable(WorkerError):
     """A server does not answer, or not yet: a running worker waits and tries again."""
 

@@ -18,6 +18,7 @@ from streamnb.consumers.cli.predict import predict
 from streamnb.consumers.cli.rebuild import rebuild
 from streamnb.consumers.cli.run import run
 from streamnb.consumers.cli.send import send
+from streamnb.consumers.cli.serve import serve
 from streamnb.consumers.cli.set import set_settings
 from streamnb.consumers.cli.signals import unwinding_on_signal
 from streamnb.consumers.cli.status import status
@@ -28,6 +29,7 @@ from streamnb.consumers.monitoring.logs import printable
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
+    "serve": serve,
     # Kafka
     "run": run,
     "set": set_settings,
@@ -47,7 +49,7 @@ _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://([\d.]+|\[[\da-f:.]+\]):\d+", re.I
 
 app = typer.Typer(
     name="streamnb",
-    help="Naive Bayes that learns one event at a time, from Kafka or from files.",
+    help="Naive Bayes that learns one event at a time, from Kafka, requests or files.",
     epilog="Each option can also come from the environment: --min-count from STREAMNB_MIN_COUNT.",
     no_args_is_help=True,
     add_completion=False,

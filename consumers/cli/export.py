@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from streamnb.consumers.cli.kafka_options import ConnectionOptions, Factory, NameOptions
+from streamnb.consumers.cli.kafka_options import ConnectionOptions, Factory
+from streamnb.consumers.cli.location_options import LocationOptions
 
 
 def export(
-    where: NameOptions,
+    where: LocationOptions,
     kafka: ConnectionOptions,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")
@@ -22,8 +23,12 @@ def export(
 ) -> None:
     """Write the live model to a file."""
     from streamnb.consumers.kafka import export_model
+    from streamnb.consumers.server.store import commands
 
-    learned = export_model(
-        kafka.connection(), where.topics(), output, model=model, last_snapshot=last_snapshot
-    )
+    if store := where.store_path(kafka):
+        learned = commands.export_model(store, output, model, last_snapshot)
+    else:
+        learned = export_model(
+            kafka.connection(), where.topics(), output, model=model, last_snapshot=last_snapshot
+        )
     print(f"Wrote {output}: {learned:,} events learned", file=sys.stderr)

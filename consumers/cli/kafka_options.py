@@ -24,6 +24,7 @@ def _topic(role: str) -> Any:
     return option(_TOPICS, "TOPIC", f"Instead of NAME.{role}.")
 
 
+NAME = option(_KAFKA, None, "The model's name, which its topics begin with.", "--name")
 Partitions = Annotated[
     int | None,
     option(
@@ -83,7 +84,7 @@ class ConnectionOptions:
 
         tls = None
         if self.tls or self.tls_ca or self.tls_cert or self.tls_key:
-            password = _secret(self.tls_key_password_file, "STREAMNB_TLS_KEY_PASSWORD")
+            password = read_secret(self.tls_key_password_file, "STREAMNB_TLS_KEY_PASSWORD")
             tls = Tls(ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key, key_password=password)
         return Connection(self.bootstrap, self.client, tls, self._sasl(), self.connect_timeout)
 
@@ -92,7 +93,7 @@ class ConnectionOptions:
 
         if not (self.sasl_mechanism or self.sasl_username or self.sasl_password_file):
             return None
-        password = _secret(self.sasl_password_file, "STREAMNB_SASL_PASSWORD")
+        password = read_secret(self.sasl_password_file, "STREAMNB_SASL_PASSWORD")
         if not (self.sasl_mechanism and self.sasl_username and password):
             raise UserError(
                 "SASL needs --sasl-mechanism, --sasl-username, and a password in "
@@ -101,7 +102,7 @@ class ConnectionOptions:
         return Sasl(self.sasl_mechanism, self.sasl_username, password)
 
 
-def _secret(file: Path | None, variable: str) -> str | None:
+def read_secret(file: Path | None, variable: str) -> str | None:
     """No option takes a secret itself, because every user of a machine can read a command line."""
     if not file:
         return os.environ.get(variable)
@@ -115,9 +116,7 @@ def _secret(file: Path | None, variable: str) -> str | None:
 class NameOptions:
     """Enough to find a model's snapshots, which name its other topics."""
 
-    name: Annotated[
-        str, option(_KAFKA, None, "The model's name, which its topics begin with.", "--name")
-    ]
+    name: Annotated[str, NAME]
     snapshots_topic: Annotated[str | None, _topic("snapshots")] = None
     group: Annotated[
         str | None, option(_TOPICS, None, "The consumer group, instead of NAME.workers.", "--group")
@@ -126,7 +125,9 @@ class NameOptions:
     def topics(self) -> "Topics":
         from streamnb.consumers.kafka import Topics
 
-        return Topics.named(**{key.removesuffix("_topic"): v for key, v in asdict(self).items()})
+        given = {key: v for key, v in asdict(self).items() if key.endswith("_topic")}
+        own_names = {key.removesuffix("_topic"): v for key, v in given.items()}
+        return Topics.named(self.name, group=self.group, **own_names)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,13 +17,7 @@ _option = partial(option, "Monitoring")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonitoringOptions:
-    metrics: Annotated[bool, _option(None, "Serve /metrics, /healthz and /readyz.")] = True
-    metrics_host: Annotated[str, _option("HOST", "Where to serve them.")] = "127.0.0.1"
-    metrics_port: Annotated[
-        int | None,
-        _option("PORT", "By default the first free port from 9464.", min=0, max=65535),
-    ] = None
+class LogOptions:
     log_format: Annotated[
         Literal["auto", "text", "json"], _option(None, "auto is text on a terminal, else JSON.")
     ] = "auto"
@@ -31,13 +25,26 @@ class MonitoringOptions:
         Literal["debug", "info", "warning", "error"], _option(None, "The least that is logged.")
     ] = "info"
 
+    def configure(self) -> None:
+        configure_logging(self.log_format, self.log_level)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitoringOptions(LogOptions):
+    metrics: Annotated[bool, _option(None, "Serve /metrics, /healthz and /readyz.")] = True
+    metrics_host: Annotated[str, _option("HOST", "Where to serve them.")] = "127.0.0.1"
+    metrics_port: Annotated[
+        int | None,
+        _option("PORT", "By default the first free port from 9464.", min=0, max=65535),
+    ] = None
+
     @contextlib.contextmanager
     def monitor(self) -> Iterator["Monitor"]:
         """Sets up logging, and serves a monitor for the length of the block."""
         from streamnb.consumers.monitoring.endpoints import endpoints
         from streamnb.consumers.monitoring.monitor import Monitor
 
-        configure_logging(self.log_format, self.log_level)
+        self.configure()
         monitor = Monitor()
         with contextlib.ExitStack() as stack:
             if self.metrics:

@@ -4,6 +4,7 @@ A command takes a whole group by annotating one parameter with its dataclass.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +21,18 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Explain = Annotated[
     int,
     typer.Option(metavar="N", min=0, max=1000, help="Add the N strongest reasons to predictions."),
+]
+StartFrom = Annotated[
+    Path | None,
+    typer.Option(
+        "--from",
+        envvar="STREAMNB_FROM",
+        metavar="MODEL",
+        help="A model file to begin with, while there is no snapshot.",
+    ),
+]
+SnapshotInterval = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0.1, help="The time between snapshots.")
 ]
 Model = Annotated[
     str | None,

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamnb.consumers.cli.groups import option
-from streamnb.consumers.cli.kafka_options import ConnectionOptions, NameOptions
+from streamnb.consumers.cli.kafka_options import ConnectionOptions
+from streamnb.consumers.cli.location_options import LocationOptions
 from streamnb.consumers.cli.options import FieldOptions, Json, ModelOptions
 from streamnb.consumers.cli.progress import progress_bar
 from streamnb.consumers.errors import UserError
@@ -54,7 +55,7 @@ class ExclusionOptions:
 
 
 def rebuild(
-    where: NameOptions,
+    where: LocationOptions,
     kafka: ConnectionOptions,
     exclusions: ExclusionOptions,
     model: ModelOptions,
@@ -86,6 +87,7 @@ def rebuild(
     Leave out wrong labels, or change the kind or a fixed parameter. What is not named stays.
     """
     from streamnb.consumers.kafka import RebuildOptions, rebuild_model
+    from streamnb.consumers.server.store import commands
 
     options = RebuildOptions(
         without=exclusions.exclusions(),
@@ -99,7 +101,10 @@ def rebuild(
     )
     gc.set_threshold(100_000)  # messages form no cycles
     with progress_bar() as show:
-        report = rebuild_model(kafka.connection(), where.topics(), options, show)
+        if store := where.store_path(kafka):
+            report = commands.rebuild_model(store, options, show)
+        else:
+            report = rebuild_model(kafka.connection(), where.topics(), options, show)
     print(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report, dry_run)))
     if options.without.ids and not dry_run:
         print(_what_remains(report), file=sys.stderr)
@@ -131,6 +136,11 @@ def _lines(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
 
 def _what_remains(report: dict[str, Any]) -> str:
     in_file = ", unless the file that it began with had learned them" * report["began_with_file"]
+    if not report["labels_topic"]:
+        return (
+            f"The store no longer holds those messages or their words{in_file}. Earlier exports "
+            "and backups still do."
+        )
     return (
         f"The model's snapshots no longer hold those messages' words{in_file}. The messages are "
         f"still in {report['labels_topic']}, and perhaps in other topics and in earlier exports: "

@@ -3,14 +3,19 @@
 import gc
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, TopicOptions
 from streamnb.consumers.cli.monitoring_options import MonitoringOptions
-from streamnb.consumers.cli.options import Explain, FieldOptions, ModelOptions
+from streamnb.consumers.cli.options import (
+    Explain,
+    FieldOptions,
+    ModelOptions,
+    SnapshotInterval,
+    StartFrom,
+)
 
 
 def run(
@@ -20,23 +25,13 @@ def run(
     fields: FieldOptions,
     monitoring: MonitoringOptions,
     partitions: Partitions = None,
-    start_from: Annotated[
-        Path | None,
-        typer.Option(
-            "--from",
-            envvar="STREAMNB_FROM",
-            metavar="MODEL",
-            help="A model file to begin with, while there is no snapshot.",
-        ),
-    ] = None,
+    start_from: StartFrom = None,
     explain: Explain = 0,
     accept_gap: Annotated[
         bool,
         typer.Option("--accept-gap", help="Go on although Kafka has removed or lost labels."),
     ] = False,
-    snapshot_interval: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, help="The time between snapshots.")
-    ] = 60.0,
+    snapshot_interval: SnapshotInterval = 60.0,
     session_timeout: Annotated[
         float,
         typer.Option(metavar="SECONDS", min=1, help="When a silent worker's partitions move on."),

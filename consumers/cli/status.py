@@ -4,22 +4,28 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from streamnb.consumers.cli.kafka_options import ConnectionOptions, Factory, NameOptions
+from streamnb.consumers.cli.kafka_options import ConnectionOptions, Factory
+from streamnb.consumers.cli.location_options import LocationOptions
 from streamnb.consumers.cli.options import Json
 
 
 def status(
-    where: NameOptions, kafka: ConnectionOptions, model: Factory = None, as_json: Json = False
+    where: LocationOptions, kafka: ConnectionOptions, model: Factory = None, as_json: Json = False
 ) -> None:
     """Show the live model's settings, what it has learned, its accuracy, and the lag."""
     from streamnb.consumers.kafka import read_status
+    from streamnb.consumers.server.store import commands
 
-    facts = read_status(kafka.connection(), where.topics(), model=model)
+    if store := where.store_path(kafka):
+        facts = commands.read_status(store, model)
+    else:
+        facts = read_status(kafka.connection(), where.topics(), model=model)
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     for heading, text in _lines(facts):
-        print(f"{heading:<16}{text}")
+        if not (store and heading in ("workers", "lag")):
+            print(f"{heading:<16}{text}")
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:

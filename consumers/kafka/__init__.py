@@ -6,7 +6,8 @@ from streamnb.consumers.kafka.live_model import change_settings, export_model, r
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.sender import Sender
 from streamnb.consumers.kafka.state.exclusions import Exclusions
-from streamnb.consumers.kafka.state.rebuild import RebuildOptions, rebuild_model
+from streamnb.consumers.kafka.state.rebuild import rebuild_model
+from streamnb.consumers.kafka.state.successor import RebuildOptions
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.worker.lifecycle import Worker
 from streamnb.consumers.records.message import Message

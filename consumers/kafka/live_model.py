@@ -3,26 +3,23 @@
 No worker is asked. The model is restored from the topics, just as a new worker would do it.
 """
 
-import time
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from streamnb.atomic import replacing
-from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.writer import CompactedWriter
 from streamnb.consumers.kafka.state.control import control_records
 from streamnb.consumers.kafka.state.follower import Follower
-from streamnb.consumers.kafka.state.offset_ranges import size
 from streamnb.consumers.kafka.state.recovery import find_wiring, no_model, require_snapshot
 from streamnb.consumers.kafka.state.snapshot_index import Manifest
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
+from streamnb.consumers.kafka.state.status import require_factory, status_of, write_model
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import Watermarks
-from streamnb.consumers.serving.settings import AUTO, parse_setting
+from streamnb.consumers.serving.settings import check_settings
 from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import class_of
 
@@ -35,11 +32,7 @@ def _load(cluster: Cluster, topics: Topics, model: Any) -> tuple[Follower, Manif
 
 
 def _catch_up(follower: Follower, model: Any) -> None:
-    if follower.replica.served.needs_factory and not model:
-        raise WorkerError(
-            "This model comes from a factory, and only that code can read the latest labels: "
-            "pass the workers' --model package.module:factory."
-        )
+    require_factory(follower.replica, model)
     follower.catch_up()
 
 
@@ -50,33 +43,10 @@ def read_status(connection: Connection, topics: Topics, *, model: Any = None) ->
     """
     with closing(Cluster(connection, topics.group)) as cluster:
         follower, manifest = _load(cluster, topics, model)
-        served, lineage = follower.replica.served, follower.replica.lineage
-        topics = lineage.topics
-        in_snapshot = served.model.n_learned
+        topics, in_snapshot = follower.topics, follower.replica.served.model.n_learned
         _catch_up(follower, model)
-        lag, workers = Watermarks.of(cluster, topics).lag, cluster.members(topics.group)
-    return {
-        "model": served.model.kind,
-        "generation": lineage.generation,
-        "excluded": sum(map(size, lineage.excluded.values())),
-        "workers": workers,
-        "learned": served.model.n_learned,
-        "classes": list(served.model.classes_),
-        "features": served.model.n_features,
-        "settings": served.settings.current,
-        "auto": [name for name, value in served.settings.values.items() if value == AUTO],
-        "ignored_settings": served.settings.problems,
-        "accuracy": served.metrics.accuracy,
-        "log_loss": served.metrics.log_loss,
-        "lag": {
-            "labels": lag(topics.labels),
-            "events": 0 if topics.events == topics.labels else lag(topics.events),
-        },
-        "snapshot": {
-            "age_seconds": max(0.0, time.time() - manifest.taken),
-            "learned": in_snapshot,
-        },
-    }
+        watermarks, workers = Watermarks.of(cluster, topics), cluster.members(topics.group)
+    return status_of(follower.replica, manifest.taken, in_snapshot, workers, watermarks)
 
 
 def export_model(
@@ -95,10 +65,7 @@ def export_model(
         follower, _ = _load(cluster, topics, model)
         if not last_snapshot:
             _catch_up(follower, model)
-    replica = follower.replica
-    with replacing(path) as file:
-        replica.served.write(file, replica.lineage.as_extra())
-    return replica.served.model.n_learned
+    return write_model(follower.replica, path)
 
 
 def change_settings(connection: Connection, topics: Topics, settings: Mapping[str, Any]) -> None:
@@ -111,11 +78,6 @@ def change_settings(connection: Connection, topics: Topics, settings: Mapping[st
         if not found:
             raise no_model(topics.snapshots)
         kind, wiring = found
-        try:
-            for name, value in settings.items():
-                if value is not None:
-                    parse_setting(class_of(kind), name, str(value))
-        except ValueError as error:
-            raise WorkerError(f"Nothing was changed: {error}.") from None
+        check_settings(class_of(kind), settings)
         with closing(CompactedWriter(cluster, wiring.topics.control)) as writer:
             writer.write(control_records(settings))

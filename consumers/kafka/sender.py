@@ -19,11 +19,12 @@ from streamnb.consumers.kafka.state.recovery import find_wiring
 from streamnb.consumers.kafka.state.topics import Topics, create_missing
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
 from streamnb.consumers.records.schema import Fields
-from streamnb.consumers.serving.inputs import email_bytes
+from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.kinds import KINDS, class_of
-from streamnb.spam.attachments import without_unread_bodies
 
 _FLUSH_TIMEOUT = 30.0
+
+Records = dict[Partition, list[tuple[bytes | None, bytes]]]  # keys and values
 
 
 class Sender:
@@ -66,16 +67,23 @@ class Sender:
 
         `as_events` drops their labels. A refusal among them is passed on.
         """
+        records, refusals = self.encode(messages, as_events)
+        self.deliver([records])
+        return refusals
+
+    def encode(
+        self, messages: Sequence[Message | Refusal], as_events: bool = False
+    ) -> tuple[Records, list[tuple[int, Refusal]]]:
         refusals = []
-        records: defaultdict[Partition, list[tuple[bytes | None, bytes]]] = defaultdict(list)
+        records: Records = defaultdict(list)
         for position, message in enumerate(messages):
             if isinstance(message, Refusal):
                 refusals.append((position, message))
                 continue
             if as_events:
                 message = msgspec.structs.replace(message, label=None)
-            if self._for_mail_filter and message.email is not None:
-                message = _without_unread_bodies(message)
+            if self._for_mail_filter:
+                message = without_attachments(message)
             key = None if message.id is None else str(short_id(message.id)).encode()
             value = self._encode(message)
             if len(key or b"") + len(value) > self._limit.payload_bytes:
@@ -83,19 +91,25 @@ class Sender:
                 refusals.append((position, Refusal(Reason.TOO_LARGE, detail)))
             else:
                 records[self._partition(message, key)].append((key, value))
-        for partition, pairs in records.items():
+        return records, refusals
+
+    def deliver(self, encoded: Sequence[Records], timeout: float = _FLUSH_TIMEOUT) -> None:
+        parts = [part for records in encoded for part in records.items()]
+        for partition, pairs in parts:
             keys, values = zip(*pairs, strict=True)
             self._producer.send(partition, keys, values, repeat(None))
-        self._producer.flush(_FLUSH_TIMEOUT)
-        for (topic, _), pairs in records.items():
+        self._producer.flush(timeout)
+        for (topic, _), pairs in parts:
             self.sent[topic] += len(pairs)
-        return refusals
+
+    def close(self) -> None:
+        self._producer.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._producer.close()
+        self.close()
 
     def _partition(self, message: Message, key: bytes | None) -> Partition:
         topic = self._topics.labels if is_labelled(message) else self._topics.events
@@ -106,9 +120,3 @@ class Sender:
         # As Java's client and kafka-python choose, so that their corrections meet our messages.
         choice = self._turn if key is None else murmur2(key) & 0x7FFFFFFF
         return partitions[choice % len(partitions)]
-
-
-def _without_unread_bodies(message: Message) -> Message:
-    raw = email_bytes(message.email or b"")
-    slim = without_unread_bodies(raw)
-    return message if slim == raw else msgspec.structs.replace(message, email=slim)

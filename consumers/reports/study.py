@@ -9,9 +9,9 @@ import numpy as np
 import streamnb
 from streamnb.consumers.evaluation.progressive import Evaluation
 from streamnb.consumers.files.batch import RowBatch
+from streamnb.consumers.records.emails import email_bytes
 from streamnb.consumers.records.message import Message, label_name
 from streamnb.consumers.records.results import Results
-from streamnb.consumers.serving.inputs import email_bytes
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 from streamnb.consumers.serving.spec import ModelSpec

@@ -1,19 +1,16 @@
 """What a model is given of a message."""
 
-import contextlib
-import re
 from collections.abc import Callable
-from encodings import normalize_encoding
-from encodings.aliases import aliases
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import msgspec
+
+from streamnb.consumers.records.emails import email_bytes, email_text
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import TEXT_FEATURE
 from streamnb.kinds import Reads
-
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
-_CODECS = aliases | {codec: codec for codec in aliases.values()}
+from streamnb.spam.attachments import without_unread_bodies
 
 
 class ModelInput(NamedTuple):
@@ -23,32 +20,13 @@ class ModelInput(NamedTuple):
     refusal: Refusal
 
 
-def email_bytes(email: str | bytes) -> bytes:
-    """The bytes of an e-mail that JSON carried as a string.
-
-    Producers either read the bytes as Latin-1 or decode them properly. The string is taken for
-    bytes unless it cannot be: it has characters past Latin-1, or says that it is UTF-8 and is not.
-    """
-    if isinstance(email, bytes):
-        return email
-    if email.isascii():
-        return email.encode()
-    codec = _declared_codec(email)
-    with contextlib.suppress(UnicodeError):
-        raw = email.encode("latin-1")
-        if codec == "utf_8":
-            raw.decode()
-        return raw
-    with contextlib.suppress(UnicodeError, LookupError):
-        if codec and "From:".encode(codec) == b"From:":  # or the headers would be lost
-            return email.encode(codec)
-    return email.encode(errors="replace")
-
-
-def _declared_codec(email: str) -> str | None:
-    # Not codecs.lookup, which remembers every name that it is asked, known or not.
-    declared = _CHARSET.search(email)
-    return _CODECS.get(normalize_encoding(declared[1].lower())) if declared else None
+def without_attachments(message: Message) -> Message:
+    """The same to the spam filter, but without the attachment bodies that it does not read."""
+    if message.email is None:
+        return message
+    raw = email_bytes(message.email)
+    slim = without_unread_bodies(raw)
+    return message if slim == raw else msgspec.structs.replace(message, email=slim)
 
 
 def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
@@ -62,9 +40,9 @@ def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
 
 
 def _text(message: Message) -> str | None:
-    if message.text is not None:
-        return message.text
-    return message.email.decode("latin-1") if isinstance(message.email, bytes) else message.email
+    if message.text is None and message.email is not None:
+        return email_text(message.email)
+    return message.text
 
 
 def _text_or_counts(message: Message) -> Any:

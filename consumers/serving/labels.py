@@ -10,6 +10,9 @@ from streamnb.consumers.records.message import Reason, Refusal, label_name
 # Every prediction lists every class.
 MAX_LABEL_LENGTH = 256
 
+#: In a spam filter's log of labels, it takes back the report on its message.
+FORGET = "forget"
+
 _NO_LABEL = Refusal(Reason.NO_LABEL, "the message has no label")
 
 
@@ -25,7 +28,8 @@ class Labels:
 
     Labels with the same name are one class, which keeps the type that it first came with.
     `allowed` lists the only labels to accept, however many; `translate` maps the spellings of a
-    label to one, and raises ValueError for a label that the model does not take.
+    label to one, and raises ValueError for a label that the model does not take. With
+    `forgets`, FORGET is taken, and means no class.
     """
 
     def __init__(
@@ -33,7 +37,9 @@ class Labels:
         max_classes: int,
         allowed: Sequence[Any] | None,
         translate: Callable[[Any], Any] | None,
+        forgets: bool = False,
     ) -> None:
+        self.forgets = forgets
         self._max_classes = max_classes
         self._classes: list[Any] = []
         self._known: set[Any] = set()
@@ -53,6 +59,10 @@ class Labels:
         self._by_name = {label_name(known): known for known in classes}
         return True
 
+    def expect(self, label: Any) -> bool:
+        """As `follow`, for a class that the model is yet to add."""
+        return self.follow([*self._classes, label])
+
     def is_known(self, label: Any) -> bool:
         return label in self._known
 
@@ -68,6 +78,8 @@ class Labels:
         that is missing."""
         if label is None or label == "":
             return None if optional else _NO_LABEL
+        if self.forgets and label == FORGET:
+            return None
         if problem := _problem(label):
             return Refusal(Reason.BAD_LABEL, problem)
         if self._translate:

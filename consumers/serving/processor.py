@@ -1,13 +1,13 @@
 """Messages in, predictions and refusals out. No I/O: the worker and the file commands share it."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
 from streamnb.consumers.records.results import Results
-from streamnb.consumers.serving.labels import Labels, check_names
+from streamnb.consumers.serving.labels import FORGET, Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.runner import Block, Events, Runner, stack
 from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_caused_by_input
@@ -39,6 +39,7 @@ class _Pass(NamedTuple):
     labels_optional: bool
     results: Results
     blocks: list[Block]
+    checking: bool = False
 
 
 class Processor:
@@ -49,15 +50,22 @@ class Processor:
     `classes` lists the only labels to accept; `explain` is the number of reasons to give.
 
     With `labels_optional`, as on a topic that events and labels share, a message without a label
-    is only predicted, and not refused.
+    is only predicted, and not refused. `is_log` says that the labels come from a topic or a store,
+    where a spam filter takes the label "forget".
     """
 
     def __init__(
-        self, served: ServedModel, *, classes: Sequence[Any] | None = None, explain: int = 0
+        self,
+        served: ServedModel,
+        *,
+        classes: Sequence[Any] | None = None,
+        explain: int = 0,
+        is_log: bool = False,
     ) -> None:
         self.served = served
         self._runner = Runner(served, explain)
-        self._labels = Labels(served.limits.max_classes, classes, served.model.read_label)
+        forgets = is_log and served.model.gives_verdicts and not served.has_pipeline
+        self._labels = Labels(served.limits.max_classes, classes, served.model.read_label, forgets)
         check_names(served.model.classes_)
 
     def predict_then_learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
@@ -65,6 +73,28 @@ class Processor:
         results = self._process(batch, _Pass(True, True, True, labels_optional, Results(), []))
         self.served.metrics.update(results)
         return results
+
+    def apply_log(
+        self, batch: Messages, *, labels_optional: bool = False
+    ) -> Iterator[tuple[int, Results]]:
+        """`predict_then_learn`, in parts that each come with their first position. A part ends at
+        each "forget", which may leave the filter without its classes."""
+        start = 0
+        for position, message in enumerate(batch if self._labels.forgets else ()):
+            if isinstance(message, Message) and message.label == FORGET:
+                part = batch[start : position + 1]
+                results = self.predict_then_learn(part, labels_optional=labels_optional)
+                if results.accepted[-1:] == [position - start]:
+                    self.served.model.forget_one(self.served.input.read(message), id=message.id)
+                yield start, results
+                start = position + 1
+        if start < len(batch):
+            yield start, self.predict_then_learn(batch[start:], labels_optional=labels_optional)
+
+    def check(self, batch: Messages) -> Results:
+        """Predicts labelled messages, and refuses those that the model as it is would not learn.
+        Changes nothing."""
+        return self._process(batch, _Pass(True, False, True, False, Results(), [], checking=True))
 
     def learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
         """Leaves the model as `predict_then_learn` would, and refuses the same labelled messages.
@@ -135,7 +165,11 @@ class Processor:
                 work.results.refusals.append((rows.positions[row], label))
                 continue
             waiting.append(row)
-            if work.learning and label is not None and not labels.is_known(label):
+            if label is None or labels.is_known(label):
+                continue
+            if work.checking:
+                changed |= labels.expect(label)
+            elif work.learning:
                 self._run(rows.pick(waiting), work)
                 waiting = []
                 changed |= labels.follow(model.classes_)
@@ -146,9 +180,9 @@ class Processor:
             return
         results, ids = work.results, list(map(_ID, rows.messages))
         events = Events(rows.inputs)
-        if work.learning:
+        if work.learning or work.checking:
             events = Events(rows.inputs, rows.labels, _weights(rows.messages), ids)
-        outcome, explanations = self._runner.run(events, work.scoring)
+        outcome, explanations = self._runner.run(events, work.scoring, not work.checking)
         errors = outcome.errors
         results.refusals += [(rows.positions[row], _refusal(errors[row])) for row in errors]
         kept = [row not in errors for row in range(len(ids))] if errors else None

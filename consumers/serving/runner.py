@@ -68,17 +68,21 @@ class Runner:
             each.name == "id" or each.kind is each.VAR_KEYWORD for each in takes
         )
 
-    def run(self, events: Events, scoring: bool) -> tuple[Outcome, list[Any]]:
-        """What came of the events, and their explanations if any are asked for."""
+    def run(self, events: Events, scoring: bool, learning: bool) -> tuple[Outcome, list[Any]]:
+        """What came of the events, and their explanations if any are asked for. Without
+        `learning`, labels are only checked."""
         if self._lacks_factory:
             refuse_if_factory_needed(self._served.identity)
         explaining = scoring and self._n_reasons > 0
         if self._steps or self._overridden or (explaining and events.labels):
-            return self._run_singly(events, explaining)
-        outcome = self._served.settings.learner._run_rows(*events, scoring=scoring)
+            return self._run_singly(events, explaining, learning)
+        learner = self._served.settings.learner
+        outcome = learner._run_rows(*events, scoring=scoring, learning=learning)
         return outcome, list(map(self._explain, events.inputs)) if explaining else []
 
-    def _run_singly(self, events: Events, explaining: bool) -> tuple[Outcome, list[Any]]:
+    def _run_singly(
+        self, events: Events, explaining: bool, learning: bool
+    ) -> tuple[Outcome, list[Any]]:
         """Always scores, as that may refuse an event, and all ways of learning must agree."""
         outcome, explanations, blocks = Outcome(np.empty(0), [], [], {}, []), [], []
         labels, ids = events.labels or repeat(None), events.ids or repeat(None)
@@ -89,7 +93,7 @@ class Runner:
             try:
                 event = self._steps.transform(x) if self._steps else x
                 explanation = self._explain(event) if explaining else None
-                probabilities, verdict = self._score_then_learn(x, event, y, w, id)
+                probabilities, verdict = self._score_then_learn(x, event, y, w, id, learning)
             except BaseException as error:
                 if isinstance(error, UserError) or not is_caused_by_input(error):
                     raise
@@ -102,7 +106,7 @@ class Runner:
         return outcome._replace(probabilities=table), explanations if explaining else []
 
     def _score_then_learn(
-        self, x: Any, event: Any, y: Any, w: float, id: Any
+        self, x: Any, event: Any, y: Any, w: float, id: Any, learning: bool
     ) -> tuple[Sequence[float], list[str]]:
         """`event` is what the steps make of `x` before they have learned it."""
         if self._overridden:
@@ -111,12 +115,14 @@ class Runner:
             self._run_one({}, y, w, None, learning=False)
         else:
             # Taking an event back from the steps is costly, so it is checked before they see it.
-            scores = self._run_one(event, y, w, id, learning=not self._steps)
-        if y is not None and self._steps:
+            scores = self._run_one(event, y, w, id, learning=learning and not self._steps)
+        if y is None or not learning:
+            return scores
+        if self._steps:
             with self._steps.learning(x, y, None if w == 1 else w) as learned:
                 for each in learned[:1]:
                     self._learn(each, y, w, id)
-        elif y is not None and self._overridden:
+        elif self._overridden:
             self._learn(x, y, w, id)
         return scores
 

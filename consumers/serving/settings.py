@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import streamnb
-from streamnb.consumers.errors import UserError
+from streamnb.consumers.errors import BadSetting, UserError
 
 AUTO = "auto"
 # For each setting that can be tuned, the tuner's argument that holds its grid.
@@ -29,6 +29,16 @@ def parse_setting(model: Any, name: str, value: str | bytes) -> float | str:
     except ValueError:
         parsed = text[:_LONGEST_VALUE]
     return model._live_rules()[name](name, parsed)
+
+
+def check_settings(model: Any, changes: Mapping[str, Any]) -> None:
+    """Raises BadSetting unless all suit a model or its class. None resets a setting."""
+    try:
+        for name, value in changes.items():
+            if value is not None or name not in NAMES:
+                parse_setting(model, name, str(value))
+    except ValueError as error:
+        raise BadSetting(f"Nothing was changed: {error}.") from None
 
 
 def _updated(stored: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:

@@ -176,8 +176,10 @@ class SpamEngine(Engine):
         if weight == 0 or c == self.classes.size or not self.classes.events[c]:
             return 0
         key: bytes = key_of(self.reader.name(), self.reader.event)
-        report: Report = Report(c, 0, self.likely_update(c, weight))  # unless it is remembered
+        report = cython.declare(Report)
         found: bytes = self.find_report(key, cython.address(report))
+        if found is None:
+            report = Report(c, 0, self.likely_update(c, weight))
         if report.c != c:
             raise ValueError(f"the message is learned as {CLASSES[report.c]}")
         if found is not None:
@@ -194,6 +196,16 @@ class SpamEngine(Engine):
         if not self.classes.size:
             self.reports = Reports()
         return 0
+
+    def forget_one(self, x: Any) -> bool:
+        report = cython.declare(Report)
+        with self.lock:
+            self.read(x)
+            key: bytes = key_of(self.reader.name(), self.reader.event)
+            if self.find_report(key, cython.address(report)) is None:
+                return False
+            self.retract(report.c, report.update.weight)
+        return True
 
     def state(self) -> dict[str, Any]:
         own = {"calibration": self.calibration.state(), "reports": self.reports.state()}

@@ -98,6 +98,11 @@ class SpamFilter(NaiveBayes):
         """Takes back what a message added. Give its `id`, if it had one."""
         super().unlearn_one(submit(x, id), read_label(y), w)
 
+    def forget_one(self, x: Any, *, id: Any = None) -> bool:
+        """Takes back the remembered report on an e-mail, or on a message with that `id`, whichever
+        label it had. Says whether there was one."""
+        return cast(SpamEngine, self._engine).forget_one(submit(x, id))
+
     def score_one(self, x: Any) -> float:
         """The log-odds of spam, which still rank messages whose probabilities round to 0 or 1."""
         scores = self._engine.scores_one(x, False)

@@ -44,11 +44,14 @@ def only_error(result):
 
 
 class WorkerProcess:
-    def __init__(self, arguments, log_path, env=None):
+    def __init__(self, arguments, log_path, env=None, command="run", **options):
         self.log_path = log_path
         with log_path.open("w") as log:
             self._process = subprocess.Popen(
-                [*COMMAND, "run", *map(str, arguments)], stderr=log, env=os.environ | (env or {})
+                [*COMMAND, command, *map(str, arguments)],
+                stderr=log,
+                env=os.environ | (env or {}),
+                **options,
             )
         self.pid = self._process.pid
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.emails import email_bytes
 from streamnb.consumers.records.formats import json_limits
 from streamnb.consumers.records.formats.json import JsonFormat
 from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, MAX_VALUES
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.schema import Schema
-from streamnb.consumers.serving.inputs import email_bytes
 
 
 def nested(depth):

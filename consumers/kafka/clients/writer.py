@@ -47,10 +47,10 @@ class CompactedWriter:
         client = client_for(cluster.connection)
         self._producer = client.producer(cluster.connection, [topic], self.limit.batch_bytes)
 
-    def write(self, records: Mapping[bytes, bytes | None]) -> None:
+    def write(self, records: Mapping[bytes, bytes | None], timeout: float = _WRITE_TIMEOUT) -> None:
         """Returns once Kafka has them all."""
         self._producer.send((self._topic, 0), records, records.values(), repeat(None))
-        self._producer.flush(_WRITE_TIMEOUT)
+        self._producer.flush(timeout)
 
     def close(self) -> None:
         self._producer.close()

@@ -7,10 +7,9 @@ from datetime import datetime
 
 from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
-from streamnb.consumers.kafka.clients.cluster import Cluster
-from streamnb.consumers.kafka.state.lineage import Wiring
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, union
-from streamnb.consumers.records.message import Message, is_labelled, label_name
+from streamnb.consumers.records.formats import Format
+from streamnb.consumers.records.message import Message, is_labelled, label_name, short_id
 
 #: Is told what is being done, and how many records of how many it has got through.
 OnProgress = Callable[[str, int, int], None]
@@ -27,24 +26,26 @@ class Exclusions:
 
 
 def locate(
-    cluster: Cluster, wiring: Wiring, without: Exclusions, on_progress: OnProgress
+    name: str,
+    spans: dict[Partition, range],
+    read: Callable[[dict[Partition, range]], Iterator[RecordBatch]],
+    format: Format,
+    without: Exclusions,
+    on_progress: OnProgress,
 ) -> tuple[dict[Partition, Ranges], set[str]]:
-    """The records that the topic has so far and `without` names, and the ids that none has."""
-    name = wiring.topics.labels
-    partitions = cluster.topic(name).partitions
-    starts, ends = cluster.starts(partitions), cluster.ends(partitions)
-    found: dict[Partition, Ranges] = {partition: [] for partition in partitions}
+    """The records in a log's `spans` that `without` names, and the ids that none of them has."""
+    found: dict[Partition, Ranges] = {partition: [] for partition in spans}
+    by_number = {partition[1]: partition for partition in spans}
     for number, first, last in without.offsets:
-        if (name, number) not in ends:
+        if number not in by_number:
             raise WorkerError(f"{name} has no partition {number}.")
-        end = ends[name, number]
+        end = spans[by_number[number]].stop
         if first >= end:
             raise WorkerError(f"Partition {number} of {name} has no offset {first} yet.")
-        found[name, number].append((first, min(last + 1, end)))
+        found[by_number[number]].append((first, min(last + 1, end)))
     ids = set(without.ids)
     missing, periods = set(ids), [_milliseconds(*period) for period in without.times]
     unmatched = set(periods)
-    decode = wiring.format().decode
 
     def named(batch: RecordBatch) -> Iterator[int]:
         for period in periods:
@@ -53,18 +54,19 @@ def locate(
                 if first <= time <= last:
                     unmatched.discard(period)
                     yield offset
-        messages = decode(batch.values) if ids else []
+        messages = format.decode(batch.values) if ids else []
         for offset, message in zip(batch.offsets, messages, strict=False):
-            known = isinstance(message, Message) and is_labelled(message) and message.id is not None
-            if known and (message_id := label_name(message.id)) in ids:  # type: ignore[union-attr]
-                missing.discard(message_id)
+            if not (isinstance(message, Message) and is_labelled(message)) or message.id is None:
+                continue
+            # Predictions show a long id by its digest, so a user may know it by either.
+            if (whole := label_name(message.id)) in ids or short_id(whole) in ids:
+                missing.difference_update((whole, short_id(whole)))
                 yield offset
 
     if ids or periods:
-        spans = {each: range(starts[each], ends[each]) for each in partitions}
         done, total = 0, sum(map(len, spans.values()))
-        for batch in cluster.read(spans):
-            found[name, batch.partition] += union((at, at + 1) for at in named(batch))
+        for batch in read(spans):
+            found[batch.topic, batch.partition] += union((at, at + 1) for at in named(batch))
             on_progress("Searching", done := done + len(batch), total)
     if unmatched:
         raise WorkerError(f"{name} has no record from the time that --without-time names.")

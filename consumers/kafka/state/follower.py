@@ -1,6 +1,5 @@
 """Keeps a replica current with the labels and the settings, without joining the group."""
 
-import logging
 import math
 from collections.abc import Callable
 
@@ -13,8 +12,6 @@ from streamnb.consumers.kafka.state.lineage import is_same_topic
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.watermarks import Watermarks
-
-log = logging.getLogger(__name__)
 
 
 class Follower:
@@ -98,10 +95,5 @@ class Follower:
 
     def apply_settings(self) -> None:
         self._control = control = read_control(self.cluster, self.topics.control)
-        settings = self.replica.served.settings
-        known_problems = settings.problems
-        if settings.apply(control.overrides):
-            log.info("Settings: %s", ", ".join(f"{k}={v}" for k, v in settings.values.items()))
-        for name, problem in settings.problems.items() - known_problems.items():
-            log.warning("Ignoring the setting %r: %s", name, problem)
+        self.replica.apply_settings(control.overrides)
         self.replica.control_end = control.settings_end

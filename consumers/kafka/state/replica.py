@@ -5,15 +5,20 @@ learned once, and none at or above it. A mark moves only over records that were 
 left out. So it does not matter how often a label is delivered, or who owned the partition.
 """
 
+import logging
+import threading
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.lineage import Lineage
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, union
+from streamnb.consumers.records.message import Refusal
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
+
+log = logging.getLogger(__name__)
 
 Progress = tuple[int, int]  # the sum of the marks, and the offset after the last setting
 
@@ -26,8 +31,12 @@ class Replica:
         #: How much of the control topic is in force.
         self.control_end = 0
         self._shared = lineage.topics.events == lineage.topics.labels
-        self._processor = Processor(served, classes=lineage.classes, explain=explain)
-        self._unexplained = Processor(served, classes=lineage.classes)
+        #: Held while labels or settings are followed, for a server that predicts in another thread.
+        self.lock = threading.Lock()
+        self._processor, self._unexplained = self.processor(explain), self.processor(0)
+
+    def processor(self, explain: int) -> Processor:
+        return Processor(self.served, classes=self.lineage.classes, explain=explain, is_log=True)
 
     def mark(self, partition: Partition) -> int:
         return self.lineage.marks.get(partition[1], 0)
@@ -55,9 +64,8 @@ class Replica:
         for start, stop in [*self.new_rows(batch), (len(batch), len(batch))]:
             if done < start:  # excluded
                 answers.append((done, processor.predict(messages[done:start])))
-            if start < stop:
-                learned = processor.predict_then_learn(messages[start:stop], labels_optional=shared)
-                answers.append((start, learned))
+            parts = processor.apply_log(messages[start:stop], labels_optional=shared)
+            answers += [(start + first, results) for first, results in parts]
             done = stop
         self.move_past(batch)
         return answers
@@ -68,11 +76,25 @@ class Replica:
         self.learn_values([value for start, stop in rows for value in batch.values[start:stop]])
         self.move_past(batch)
 
-    def learn_values(self, values: Sequence[bytes | None]) -> None:
+    def learn_values(self, values: Sequence[bytes | None]) -> list[tuple[int, Refusal]]:
         """For a caller that picks the `new_rows` of batches and calls `move_past` itself."""
         # Scored as well, so that every replica's rolling metrics cover every label.
         messages = self.format.decode(values)
-        self._unexplained.predict_then_learn(messages, labels_optional=self._shared)
+        with self.lock:
+            parts = self._unexplained.apply_log(messages, labels_optional=self._shared)
+            return [(first + row, why) for first, part in parts for row, why in part.refusals]
+
+    def apply_settings(self, overrides: Mapping[str, bytes | str | None]) -> bool:
+        """As `Settings.apply`, and logs what is new."""
+        settings = self.served.settings
+        known_problems = settings.problems
+        with self.lock:
+            changed = settings.apply(overrides)
+        if changed:
+            log.info("Settings: %s", ", ".join(f"{k}={v}" for k, v in settings.values.items()))
+        for name, problem in settings.problems.items() - known_problems.items():
+            log.warning("Ignoring the setting %r: %s", name, problem)
+        return changed
 
     def new_rows(self, batch: RecordBatch) -> Ranges:
         """The rows of a batch of labels that are neither learned nor excluded."""

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.emails import email_string
 from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, refuse_structure
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import FieldPath, Schema
@@ -47,7 +48,7 @@ class JsonFormat:
                 place = document
                 for parent in parents:
                     place = place.setdefault(parent, {})
-                place[name] = value.decode("latin-1") if isinstance(value, bytes) else value
+                place[name] = email_string(value) if isinstance(value, bytes) else value
         return msgspec.json.encode(document)
 
     def decode(self, payloads: Sequence[bytes | None]) -> list[Message | Refusal]:

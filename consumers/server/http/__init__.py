@@ -1,0 +1,1 @@
+"""The HTTP interface: Starlette's requests and responses, on Uvicorn."""

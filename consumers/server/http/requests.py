@@ -1,0 +1,89 @@
+"""From the body and the query of a request to messages."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
+
+from streamnb.consumers.records.formats import Format
+from streamnb.consumers.records.formats.json_limits import refuse_structure
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
+from streamnb.consumers.server.http.guard import Rejection
+from streamnb.consumers.server.limits import MAX_BODY_BYTES, MAX_MESSAGES, BufferBudget
+
+_STATUSES = {Reason.NOT_JSON: 400, Reason.TOO_LARGE: 413}
+_STARTS_A_LIST = re.compile(rb"[ \t\r\n]*\[").match
+
+
+def rejection_of(refusal: Refusal, place: str = "") -> Rejection:
+    status = _STATUSES.get(refusal.reason, 422)
+    return Rejection(status, refusal.reason.value, place + refusal.detail)
+
+
+class Request:
+    def __init__(self, scope: Scope) -> None:
+        self.headers: Mapping[bytes, bytes] = dict(scope["headers"])
+        query = scope["query_string"]
+        self.query = dict(parse_qsl(query.decode(errors="replace"))) if query else {}
+        self.body = b""
+        #: How much of the server's budget it holds.
+        self.size = 0
+        self.is_list = False
+
+    async def read_body(self, receive: Receive, buffers: BufferBudget) -> None:
+        announced, parts, more = int(self.headers.get(b"content-length", 0)), [], True
+        while more:
+            if announced <= MAX_BODY_BYTES:
+                event = await receive()
+                if event["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                part, more = event["body"], event["more_body"]
+                buffers.take(len(part))
+                self.size += len(part)
+                parts.append(part)
+            if announced > MAX_BODY_BYTES or self.size > MAX_BODY_BYTES:
+                raise Rejection(413, "too_large", f"the body is over {MAX_BODY_BYTES:,} bytes")
+        self.body = b"".join(parts)
+
+    def count(self, name: str, default: int, most: int) -> int:
+        text = self.query.get(name)
+        if text is None:
+            return default
+        if not (text.isdecimal() and len(text) < 10 and int(text) <= most):
+            raise Rejection(400, "bad_query", f"{name} must be a whole number from 0 to {most:,}")
+        return int(text)
+
+    def json(self, kind: Any) -> Any:
+        if refusal := refuse_structure(self.body):
+            raise rejection_of(refusal)
+        try:
+            return msgspec.json.decode(self.body, type=kind)
+        except msgspec.ValidationError as error:
+            raise rejection_of(Refusal(Reason.WRONG_TYPE, str(error))) from None
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise rejection_of(Refusal(Reason.NOT_JSON, str(error))) from None
+
+    def messages(self, format: Format) -> list[Message | Refusal]:
+        """Any type but an e-mail's is read as JSON, so that a plain `curl -d` works."""
+        if encoding := self.headers.get(b"content-encoding", b"").lower().replace(b"identity", b""):
+            detail = f"send the body without the encoding {encoding[:20].decode('latin-1')}"
+            raise Rejection(415, "encoded", detail)
+        messages: list[Message | Refusal]
+        if self.headers.get(b"content-type", b"")[:14].lower() == b"message/rfc822":
+            messages = [Message(email=self.body or None, id=self.query.get("id"))]
+        elif _STARTS_A_LIST(self.body):
+            self.is_list, items = True, self.json(list[msgspec.Raw])
+            if len(items) > MAX_MESSAGES:
+                raise Rejection(413, "too_large", f"a list may hold {MAX_MESSAGES:,} messages")
+            messages = format.decode(list(map(bytes, items)))
+        else:
+            messages = format.decode([self.body])
+        if label := self.query.get("label"):
+            for message in messages:
+                if isinstance(message, Message) and not is_labelled(message):
+                    message.label = label
+        return messages

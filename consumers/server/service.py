@@ -1,0 +1,129 @@
+"""What a server does, whichever protocol asks: predict, learn, and change settings."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any, NoReturn, TypeVar
+
+from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.monitoring.monitor import Monitor
+from streamnb.consumers.records.message import Message, Refusal
+from streamnb.consumers.records.results import Results
+from streamnb.consumers.server.backend import Backend, Refused
+from streamnb.consumers.server.limits import BufferBudget
+from streamnb.consumers.serving.model import ServedModel
+from streamnb.consumers.serving.settings import check_settings
+
+Result = TypeVar("Result")
+
+# A change that another process has made applies about this long after it could.
+_REFRESH_INTERVAL = 0.2
+
+
+class Service:
+    """Predictions are made in the event loop. Whatever waits for a disk or a broker is done in one
+    other thread, so it never holds them up."""
+
+    def __init__(self, backend: Backend, monitor: Monitor) -> None:
+        self.backend, self.monitor = backend, monitor
+        self.buffers = BufferBudget()
+        #: Predictions, labels and refusals since the start, and the verdicts among them.
+        self.traffic = dict.fromkeys(("predictions", "labels", "refusals"), 0)
+        self.verdicts: Counter[str] = Counter()
+        self._thread = ThreadPoolExecutor(1, "backend")
+        self._waiting: list[tuple[Sequence[Any], asyncio.Future[Refused | None]]] = []
+        self._labels_wait = asyncio.Event()
+        self._use_newest_replica()
+
+    @property
+    def served(self) -> ServedModel:
+        return self.replica.served
+
+    def predict(
+        self, messages: Sequence[Message | Refusal], *, explain: int = 0, interface: str
+    ) -> Results:
+        """Raises Refused for the first message that cannot be used."""
+        with self.replica.lock:
+            results = self._processor(explain).predict(messages)
+        self._count(results, interface, "predictions")
+        return results
+
+    async def learn(
+        self, messages: Sequence[Message | Refusal], *, explain: int = 0, interface: str
+    ) -> Results:
+        """Gives the predictions from before, once all the labels are durable. Raises Refused or
+        Unavailable."""
+        with self.replica.lock:
+            results = self._processor(explain).check(messages)
+        if messages and not results.refusals:
+            self._refuse_during_outage()
+            written = asyncio.get_running_loop().create_future()
+            self._waiting.append((messages, written))
+            self._labels_wait.set()
+            if refused := await written:
+                results.refusals.append((refused.index, refused.refusal))
+        self._count(results, interface, "labels")
+        return results
+
+    async def change_settings(self, changes: Mapping[str, Any]) -> None:
+        """All of them, or none. Raises Unavailable, or another UserError for a bad one."""
+        check_settings(self.served.model, changes)
+        self._refuse_during_outage()
+        await self._in_thread(self.backend.change_settings, changes)
+
+    async def write_labels(self) -> NoReturn:
+        """Those that come during one write share the next, and so its wait for the disk."""
+        while True:
+            await self._labels_wait.wait()
+            self._labels_wait.clear()
+            waiting, self._waiting = self._waiting, []
+            outcomes: Sequence[Exception | None]
+            try:
+                outcomes = await self._in_thread(self.backend.append, [each for each, _ in waiting])
+            except Unavailable as error:
+                outcomes = [Unavailable(str(error)) for _ in waiting]
+            for (_, written), outcome in zip(waiting, outcomes, strict=True):
+                if written.cancelled():
+                    continue
+                if outcome is None or isinstance(outcome, Refused):
+                    written.set_result(outcome)
+                else:
+                    written.set_exception(outcome)
+            del waiting  # their messages may be large, and the next may be long in coming
+
+    async def keep_current(self) -> NoReturn:
+        while True:
+            is_behind = await self._in_thread(self.backend.refresh)
+            if self.backend.replica is not self.replica:
+                self._use_newest_replica()
+            await asyncio.sleep(0 if is_behind else _REFRESH_INTERVAL)
+
+    async def close(self) -> None:
+        await self._in_thread(self.backend.close)
+        self._thread.shutdown()
+
+    def _use_newest_replica(self) -> None:
+        self.replica = replica = self.backend.replica
+        #: How requests write their messages.
+        self.format = replica.lineage.format()
+        self._processor = lru_cache(8)(replica.processor)
+        self.monitor.served, self.monitor.generation = replica.served, replica.lineage.generation
+
+    def _refuse_during_outage(self) -> None:
+        if outage := self.backend.outage:
+            raise Unavailable(f"Nothing was written. {outage}")
+
+    def _count(self, results: Results, interface: str, what: str) -> None:
+        if results.refusals:
+            self.traffic["refusals"] += len(results.refusals)
+            self.monitor.answered(interface, Results(refusals=results.refusals))
+            raise Refused(*results.refusals[0])
+        self.traffic[what] += len(results.accepted)
+        for verdict in results.verdicts:
+            self.verdicts[verdict] += 1
+        self.monitor.answered(interface, results)
+
+    def _in_thread(self, call: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)

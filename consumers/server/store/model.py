@@ -1,0 +1,68 @@
+"""A store's model: a worker's replica, which follows a table where a worker's follows a topic."""
+
+import sys
+import time
+from collections.abc import Callable
+
+from streamnb import model_file
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.kafka.state.starting import restore
+from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.message import Refusal
+from streamnb.consumers.server.store.database import Database, SnapshotInfo
+from streamnb.consumers.serving.spec import ModelSpec
+
+TOPICS = Topics.named("store")
+LABELS = TOPICS.labels, 0
+#: Labels are kept in the usual fields whichever a request used, so that those can change. JSON
+#: may make a message longer than its request was.
+FORMAT = JsonFormat(max_bytes=sys.maxsize)
+ORIGIN = "origin"
+
+
+def require_info(database: Database) -> SnapshotInfo:
+    if info := database.snapshot_info():
+        return info
+    raise UserError(f"There is no model in {database.path}. Start `streamnb serve` on it first.")
+
+
+def load(database: Database, spec: ModelSpec | None) -> tuple[Replica, SnapshotInfo]:
+    """The model as its snapshot has it."""
+    with database.reading():
+        info, data = require_info(database), database.file("snapshot")
+    try:
+        replica = Replica(*restore(data, spec, str(database.path), is_rebuilt=info.generation > 0))
+    except ValueError as error:
+        raise UserError(f"The snapshot in {database.path} is damaged: {error}.") from None
+    replica.format = FORMAT
+    return replica, info
+
+
+def catch_up(
+    database: Database, replica: Replica, on_progress: Callable[[int, int], None] = lambda *_: None
+) -> dict[int, Refusal]:
+    """Applies the settings and learns the new labels. Gives those that it refuses, by offset."""
+    refusals = {}
+    with database.reading():
+        replica.apply_settings(database.settings())
+        start, end = replica.mark(LABELS), database.end()
+        if start > end:
+            raise UserError(f"The model has learned labels that {database.path} does not hold.")
+        for first, stop in replica.unlearned(LABELS, end):
+            for batch in database.read({LABELS: range(first, stop)}):
+                refused = replica.learn_values(batch.values)
+                refusals.update((batch.offsets[row], refusal) for row, refusal in refused)
+                replica.move_past(batch)
+                on_progress(batch.stop - start, end - start)
+    replica.advance(LABELS, end)
+    return refusals
+
+
+def capture(replica: Replica) -> tuple[SnapshotInfo, list[bytes]]:
+    served, lineage = replica.served, replica.lineage
+    with replica.lock:
+        captured = served.capture(lineage.as_extra())
+    info = SnapshotInfo(lineage.generation, served.model.kind, time.time())
+    return info, model_file.pieces(captured)
