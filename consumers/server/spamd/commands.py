@@ -4,7 +4,8 @@ import logging
 
 from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.records.message import Message
-from streamnb.consumers.server.service import Refused, Service
+from streamnb.consumers.server.backend import Refused
+from streamnb.consumers.server.service import Service
 from streamnb.consumers.server.spamd.judgement import REQUIRED, Judgement
 from streamnb.consumers.server.spamd.markup import marked, without_body
 from streamnb.consumers.server.spamd.request import Rejected, Request, Status

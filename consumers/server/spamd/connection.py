@@ -32,11 +32,11 @@ class Clients:
         self.connections.add(connection)
 
     async def dismiss(self) -> None:
-        """Labels under way are finished and answered first."""
-        while self.learning:
-            for connection in self.connections:
-                connection.stop_reading()
-            await asyncio.wait(self.learning)
+        """Labels under way are finished and answered first, unless the store has hung."""
+        for connection in self.connections:
+            connection.stop_reading()
+        if self.learning:
+            await asyncio.wait(self.learning, timeout=limits.REQUEST_SECONDS)
         await asyncio.sleep(0)  # uvloop sends at the end of a turn
         for connection in list(self.connections):
             connection.abort()

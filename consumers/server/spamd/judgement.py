@@ -71,6 +71,6 @@ class Judgement(NamedTuple):
         if self.explanation:
             sign = 1 if self.explanation.label == "spam" else -1
             for token, share in self.explanation.features.items():
-                name = feature_name(token)[:_LONGEST_TOKEN].encode("unicode_escape").decode()
-                lines.append(f"{sign * share:+6.2f} {name}")
+                name = feature_name(token)[:_LONGEST_TOKEN].replace("…", "...")
+                lines.append(f"{sign * share:+6.2f} {name.encode('unicode_escape').decode()}")
         return "\n".join(lines) + "\n"

@@ -41,7 +41,7 @@ class Rejected(Exception):
 class Request:
     """What it holds of the mail counts against `buffers` until `release`."""
 
-    def __init__(self, buffers: limits.Buffers) -> None:
+    def __init__(self, buffers: limits.BufferBudget) -> None:
         self.command = ""
         self.version = (0, 0)
         #: Names and values in lower case.
