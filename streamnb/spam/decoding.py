@@ -7,6 +7,7 @@ import itertools
 import re
 import string
 
+import cython
 from turbohtml.detect import detect
 from webencodings import LABELS
 
@@ -24,24 +25,31 @@ _ENCODED_WORD = re.compile(rb"=\?([^?*\s]++)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=(?:\s
 
 
 def as_text(data: bytes, charset: str) -> str:
-    if charset not in _CODECS and (b"\x1b" in data or not data.isascii()):
+    if charset not in _CODECS and (0x1B in data or not data.isascii()):
         found = detect(data[:4096])  # a byte-order mark, or the <meta> of a page, may tell it
         charset = str(found.encoding).lower() if found.confidence == 1 else ""
     codec = _CODECS.get(charset, _WESTERN)
     # These two labels are often wrong, and nothing else passes for UTF-8.
     if codec == _WESTERN or (("utf-16" in codec or codec == "utf-32") and b"\0" not in data):
-        with contextlib.suppress(UnicodeDecodeError):
+        try:
             return data.decode()
+        except UnicodeDecodeError:
+            pass
     return data.decode(codec, "replace")
 
 
 def header_text(value: bytes, charset: str = "") -> str:
     """Undoes encoded words. Other bytes are UTF-8, or else in the charset of the message."""
-    if b"=?" not in value:
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return as_text(value, charset or "latin1")
+    if ord("?") in value and b"=?" in value:  # the first test is many times as fast
+        return _with_encoded_words(value)
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return as_text(value, charset or "latin1")
+
+
+@cython.cfunc
+def _with_encoded_words(value: bytes) -> str:
     pieces = _ENCODED_WORD.split(value)
     runs = [(b"", pieces[0])]
     for label, how, word, rest in zip(*(pieces[i::4] for i in range(1, 5)), strict=True):

@@ -2,6 +2,8 @@
 
 import re
 
+import cython
+
 from streamnb.spam.mime import Layout
 
 _BY_TYPE = {
@@ -41,7 +43,7 @@ def shown_text(text: str, form: str, parameters: dict[str, str]) -> str:
     if form == "calendar":
         values = _CALENDAR_TEXT.findall(_CALENDAR_FOLD.sub("", text))
         return re.sub(r"\\(?:[nN]|(.))", lambda escape: escape[1] or "\n", "\n".join(values))
-    spaces_dropped = parameters.get("delsp", "").lower() == "yes"
+    spaces_dropped: cython.bint = parameters.get("delsp", "").lower() == "yes"
     if spaces_dropped and parameters.get("format", "").lower() == "flowed":
         return _SAME_DEPTH.sub(_unflowed, text.replace("\r\n", "\n"))
     return text

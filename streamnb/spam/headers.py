@@ -11,12 +11,12 @@ from streamnb.spam import limits
 
 # Who sent it, to whom, with what and by which way. The rest repeats these, or comes from mailing
 # lists (which carry spam too) and from other filters.
-EVIDENCE = (
+EVIDENCE = {
     *("from", "to", "cc", "reply-to", "subject", "message-id"),
     *("content-type", "x-mailer", "user-agent", "received", "in-reply-to"),
-)
-_OTHERS = ("content-transfer-encoding", "content-disposition", "authentication-results", "list-id")
-_NAMES = cython.declare(dict, {name.encode(): name for name in EVIDENCE + _OTHERS})
+}
+_OTHERS = {"content-transfer-encoding", "content-disposition", "authentication-results", "list-id"}
+_NAMES = cython.declare(dict, {name.encode(): name for name in EVIDENCE | _OTHERS})
 LONGEST_FIELD = cython.declare(Py_ssize_t, limits.LONGEST_FIELD)
 MOST_TRACED = cython.declare(Py_ssize_t, 50)
 MOST_PARAMETERS = 40

@@ -27,6 +27,7 @@ from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Totals
 from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.store import threshold_for
+from cython.cimports.streamnb.statistics.table import prefetch
 
 from streamnb.errors import EventTypeError
 from streamnb.spam.mail import Mail
@@ -63,7 +64,7 @@ def content_of(x: Any, authserv_id: str) -> Content:
     email: Any = x
     texts: list = []
     content.facts = []
-    if isinstance(x, Mapping):
+    if type(x) is not bytes and isinstance(x, Mapping):
         record = split_record({name: value for name, value in x.items() if not is_missing(value)})
         if record is None:
             return None  # type: ignore[return-value]
@@ -197,6 +198,7 @@ class SpamLikelihood(CountLikelihood):
         for i in range(size):
             row: Py_ssize_t = features[i].row
             votes[i], known[n_known] = Vote(0, 0, i, False), i
+            prefetch(rows + max(row, 0) * stride + 4)  # half of the rows span two cache lines
             n_known += (i < n_voters) & (row >= 0) & (rows[max(row, 0) * stride] >= threshold)
         for i in known[:n_known]:
             cells: p_double = rows + features[i].row * stride

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+from cython import Py_ssize_t
+
 LONGEST_MAIL = 1 << 24  # bytes
 LONGEST_TEXT = 1 << 19  # characters, of text or of HTML
 LONGEST_FIELD = 4000  # bytes of a header's value
@@ -15,7 +17,7 @@ TAIL = 8_000  # characters
 Cuttable = TypeVar("Cuttable", str, bytes, list[Any])
 
 
-def both_ends(whole: Cuttable, limit: int) -> Cuttable:
+def both_ends(whole: Cuttable, limit: Py_ssize_t) -> Cuttable:
     """Leaves out the middle of what is longer than the limit."""
     if len(whole) <= limit:
         return whole

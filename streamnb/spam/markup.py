@@ -11,14 +11,23 @@ import cython
 from cython import Py_ssize_t
 from turbohtml import TokenType, tokenize
 
-# Any other tag may stand inside a word.
-_BLOCK_NAMES = """address article aside blockquote body br button caption center dd div dl dt
-figure footer form h1 h2 h3 h4 h5 h6 header hr img li main nav ol option p pre section table td th
-tr ul"""
-_BLOCKS = cython.declare(frozenset, frozenset(_BLOCK_NAMES.split()))
-_EMPTY_NAMES = "area base br col hr img input link meta wbr"
-_EMPTY = cython.declare(frozenset, frozenset(_EMPTY_NAMES.split()))
-_UNSHOWN = cython.declare(frozenset, frozenset(("script", "style", "template", "title")))
+# What a tag does, as bits, because one lookup is faster than a test for each.
+BLOCK = cython.declare(cython.int, 1)  # any other tag may stand inside a word
+EMPTY = cython.declare(cython.int, 2)
+UNSHOWN = cython.declare(cython.int, 4)
+LINK = cython.declare(cython.int, 8)
+IMAGE = cython.declare(cython.int, 16)
+QUOTE = cython.declare(cython.int, 32)
+_BLOCKS = """address article aside body button caption center dd div dl dt figure footer form h1 h2
+h3 h4 h5 h6 header li main nav ol option p pre section table td th tr ul"""
+_ROLES = cython.declare(
+    dict,
+    dict.fromkeys(_BLOCKS.split(), BLOCK)
+    | dict.fromkeys(("area", "base", "col", "input", "link", "meta", "wbr"), EMPTY)
+    | dict.fromkeys(("br", "hr"), BLOCK | EMPTY)
+    | dict.fromkeys(("script", "style", "template", "title"), UNSHOWN)
+    | {"a": LINK, "img": BLOCK | EMPTY | IMAGE, "blockquote": BLOCK | QUOTE},
+)
 
 _ZERO = r"0(?![.\d]{0,9}[1-9])"
 _HIDES_ALL = re.compile(rf"(?:^|;)\s*+(?:display\s*+:\s*+none|opacity\s*+:\s*+{_ZERO})")
@@ -34,10 +43,11 @@ def read_html(html: str) -> tuple[str, list[str]]:
     A quotation becomes one line that starts with "> ".
     """
     text, start_tag, end_tag = TokenType.TEXT, TokenType.START_TAG, TokenType.END_TAG
-    pieces: list[str | None] = []
+    pieces: list[str] = []
     targets: dict[str, object] = {}
     hider: str = ""
     tag: str
+    role: cython.int
     depth: Py_ssize_t = 0
     hidden_from: Py_ssize_t = 0
     hides_children: cython.bint = False
@@ -46,39 +56,41 @@ def read_html(html: str) -> tuple[str, list[str]]:
     for token in tokenize(html):
         kind = token.type
         if kind is text:
-            data = token.data
-            pieces.append(data.replace("\n", " ") if quotes and data else data)
+            data: str = token.data
+            pieces.append(data.replace("\n", " ") if quotes else data)
         elif kind is start_tag:
             tag = token.tag
-            if tag in ("a", "img"):
-                targets[token.attr("href" if tag == "a" else "src") or ""] = None
-            if tag == "img" and (alt := token.attr("alt")) and not _hides_all(token, _style(token)):
+            role = _ROLES.get(tag, 0)
+            if role & (LINK | IMAGE):
+                targets[token.attr("href" if role & LINK else "src") or ""] = None
+            if role & IMAGE and (alt := token.attr("alt")) and not _hides_all(token, _style(token)):
                 pieces.append(f" {' '.join(alt.split())}")
             if depth and hides_children:
                 depth += tag == hider
-            elif tag not in _EMPTY:
+            elif not role & EMPTY:
                 style: str = _style(token)
-                hides_children = tag in _UNSHOWN or _hides_all(token, style)
+                hides_children = role & UNSHOWN or _hides_all(token, style)
                 hider, hidden_from = tag, len(pieces)
                 depth = hides_children or bool(style and _HIDES_OWN.search(style))
-            if tag == "blockquote":
+            if role & QUOTE:
                 quotes += 1
                 pieces.append("\n> ")
-            elif tag in _BLOCKS:
+            elif role & BLOCK:
                 pieces.append(" ")
         elif kind is end_tag:
             tag = token.tag
-            if tag == "blockquote" and quotes:
+            role = _ROLES.get(tag, 0)
+            if role & QUOTE and quotes:
                 quotes -= 1
                 pieces.append(" " if quotes else "\n")
-            elif tag in _BLOCKS:
+            elif role & BLOCK:
                 pieces.append(" ")
             if depth and tag == hider:
                 depth -= 1
                 if not depth:
                     del pieces[hidden_from:]
     hosts = [found[1] for target in targets if (found := _HOST.match(target))]
-    return "".join(filter(None, pieces)), hosts
+    return "".join(pieces), hosts
 
 
 @cython.cfunc

@@ -2,16 +2,16 @@
 
 import functools
 import re
-from collections.abc import Iterator
 from email.message import Message
 from typing import Any, NamedTuple
+
+import cython
 
 from streamnb.spam.decoding import header_text
 from streamnb.spam.headers import Head, with_parameters
 from streamnb.spam.limits import LONGEST_FIELD, LONGEST_MAIL, MOST_DELIMITERS, both_ends
 
 _LONGEST_NAME = 400
-_STRUCTURE = ("content-type", "content-disposition", "content-transfer-encoding")
 _DASHES = re.compile(rb"\n--(.*+)")
 _PART_HEAD = re.compile(rb"\n(?:\w[\w-]*+:.*+\n){0,4}?content-", re.I)
 
@@ -27,14 +27,10 @@ class Layout(NamedTuple):
     extension: str
 
 
-class Part(NamedTuple):
-    layout: Layout
-    start: int  # of its body, in the message
-    stop: int
-
-
-def parts_of(raw: bytes, head: Head) -> Iterator[Part]:
-    """The parts that hold no others. A multipart in which none is found counts as text."""
+def parts_of(raw: bytes, head: Head) -> list[tuple[Layout, int, int]]:
+    """The parts that hold no others, each with where its body starts and stops. A multipart in
+    which none is found counts as text."""
+    parts = []
     boundaries: dict[bytes, str] = {}  # from the outside in, each with its parts' default type
     layout: Layout | None = _enter(head, "text/plain", boundaries)  # None between parts
     start = head.body_start
@@ -48,18 +44,20 @@ def parts_of(raw: bytes, head: Head) -> Iterator[Part]:
             continue
         # What precedes a multipart's first part is not shown.
         if layout and (closes or not in_preamble or name != next(reversed(boundaries))):
-            yield Part(layout, min(start, line.start()), line.start())
+            parts.append((layout, min(start, line.start()), line.start()))
         while name != next(reversed(boundaries)):
             boundaries.popitem()
         head = Head(raw, line.end() + 1)
         start = head.body_start
         layout = None if closes else _enter(head, boundaries[name], boundaries)
-    if layout:
-        yield Part(layout, start, len(raw))
+    return [*parts, (layout, start, len(raw))] if layout else parts
 
 
+@cython.cfunc
 def _enter(head: Head, default: str, boundaries: dict[bytes, str]) -> Layout:
-    layout = _layout(*map(head.first.get, _STRUCTURE), default)
+    first: dict = head.first
+    placement, encoding = first.get("content-disposition"), first.get("content-transfer-encoding")
+    layout = _layout(first.get("content-type"), placement, encoding, default)
     if layout.kind.startswith("multipart/"):
         boundary = layout.parameters.get("boundary", "\n").rstrip(" ").encode("latin-1", "replace")
         boundaries[boundary] = "message/rfc822" if "digest" in layout.kind else "text/plain"
@@ -92,7 +90,7 @@ def shortened(raw: bytes) -> bytes:
         start = max(raw.find(b"\n", start, start + LONGEST_FIELD), start)
         raw = raw[:stop] + raw[start:]
     if len(raw) > 3 * MOST_DELIMITERS and raw.count(b"\n--") > MOST_DELIMITERS:
-        first = raw.split(b"\n--", MOST_DELIMITERS // 2)[:-1]
+        first = raw.split(b"\n--", MOST_DELIMITERS // 2)[: MOST_DELIMITERS // 2]
         raw = b"\n--".join(first + raw.rsplit(b"\n--", MOST_DELIMITERS // 2)[1:])
     return raw
 
