@@ -32,7 +32,7 @@ setup(
         *(f"streamnb.{name}" for name in find_packages(include=["consumers*"])),
     ],
     package_dir=FOLDERS,
-    package_data={"": ["py.typed", "*.html", "*.css"]},
+    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.json"]},
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         extensions,

@@ -1,0 +1,1 @@
+"""The console: one static page that calls the HTTP API."""
