@@ -12,6 +12,8 @@ RUN /opt/streamnb/bin/pip install --no-cache-dir ".[fast]"
 FROM python:3.11-slim
 COPY --from=build /opt/streamnb /opt/streamnb
 RUN useradd --uid 10001 --create-home streamnb
+# A volume that is mounted here takes over its owner.
+RUN install --directory --owner streamnb /var/lib/streamnb
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001
 WORKDIR /home/streamnb

@@ -1,5 +1,5 @@
 # docker compose -f docker/compose.yaml up --build --scale worker=3
-# Nothing here asks for a password, so ports are published on loopback only.
+# Only `serve` asks for a password, so ports are published on loopback only.
 name: streamnb
 
 services:
@@ -34,7 +34,7 @@ services:
     restart: unless-stopped
 
   worker:
-    build:
+    build: &build
       context: ..
       dockerfile: docker/Dockerfile
     environment:
@@ -51,6 +51,40 @@ services:
     cap_drop: [ALL]
     # Time for the last commit and snapshot.
     stop_grace_period: 60s
+    restart: unless-stopped
+
+  serve:
+    build: *build
+    environment:
+      STREAMNB_BOOTSTRAP: kafka:19092
+      STREAMNB_NAME: ${STREAMNB_NAME:-mail}
+      STREAMNB_MODEL: ${STREAMNB_MODEL:-spam}
+      STREAMNB_CLIENT: confluent
+      STREAMNB_HTTP: 0.0.0.0:8470
+      STREAMNB_TOKEN: ${STREAMNB_TOKEN:-}
+      # Where the image's health check asks.
+      STREAMNB_METRICS_PORT: 8470
+    # Without a token from the shell, a random one is made once and kept in the volume.
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        file=/var/lib/streamnb/token
+        if [ -z "$$STREAMNB_TOKEN" ]; then
+          umask 077
+          [ -s $$file ] || python -c 'import secrets; print(secrets.token_hex())' > $$file
+          STREAMNB_TOKEN=$$(cat $$file)
+        fi
+        exec streamnb serve
+    volumes:
+      - serve:/var/lib/streamnb
+    ports:
+      - 127.0.0.1:8470:8470
+    depends_on:
+      worker:
+        condition: service_healthy
+    read_only: true
+    cap_drop: [ALL]
     restart: unless-stopped
 
   prometheus:
@@ -78,3 +112,4 @@ services:
 
 volumes:
   kafka:
+  serve:

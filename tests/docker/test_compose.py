@@ -1,9 +1,11 @@
 """The compose file and what it provisions, as far as can be checked with no Docker engine."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,9 +14,9 @@ import yaml
 
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.message import Message
+from tests.docker.compose import DOCKER, environment, serve_command
 from tests.serving.helpers import processor
 
-DOCKER = Path(__file__).parents[2] / "docker"
 DASHBOARD = json.loads((DOCKER / "grafana/dashboards/streamnb.json").read_text())
 QUERIES = [target for panel in DASHBOARD["panels"] for target in panel["targets"]]
 
@@ -56,6 +58,32 @@ def test_the_services_find_each_other(services):
     url = urlsplit(source["url"])
     assert services[url.hostname]["ports"][0]["target"] == url.port
     assert {panel["datasource"]["uid"] for panel in DASHBOARD["panels"]} == {source["uid"]}
+
+
+def test_the_server_follows_the_workers_and_is_probed_on_its_published_port(services):
+    serve, (port,) = services["serve"]["environment"], services["serve"]["ports"]
+    assert services["worker"]["environment"].items() <= serve.items()
+    assert serve["STREAMNB_HTTP"] == f"0.0.0.0:{port['target']}"
+    assert serve["STREAMNB_METRICS_PORT"] == str(port["target"])
+    (volume,) = services["serve"]["volumes"]
+    assert f"--owner streamnb {volume['target']}\n" in (DOCKER / "Dockerfile").read_text()
+
+
+def test_each_stack_makes_a_token_of_its_own_unless_it_is_given_one(tmp_path):
+    stand_in = tmp_path / "streamnb"
+    stand_in.write_text('#!/bin/sh\nprintf %s "$STREAMNB_TOKEN"')
+    stand_in.chmod(0o700)
+    path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.defpath])
+
+    def token(stack, **shell):
+        (tmp_path / stack).mkdir(exist_ok=True)
+        env = environment("serve") | shell | {"PATH": path}
+        return subprocess.check_output(serve_command(tmp_path / stack), env=env, text=True)
+
+    first = token("one")
+    assert len(first) >= 32
+    assert token("one") == first != token("another")
+    assert token("one", STREAMNB_TOKEN="mine") == "mine"
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,17 @@
 """The Dockerfile's own commands, run outside a container."""
 
+import http.client
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-import yaml
 
+from tests.docker.compose import environment, serve_command
 from tests.kafka.broker import Broker, BrokerUnavailable, free_ports
 from tests.kafka.processes import TIMEOUT, wait_for
 
@@ -52,39 +54,58 @@ def test_the_image_does_not_run_as_root():
     assert int(dict(stages()[-1])["USER"]) > 0
 
 
-def test_the_images_commands_install_start_probe_and_stop_a_worker(tmp_path):
+def answer(port, path, token=None):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+        return connection.getresponse().status
+
+
+def test_the_images_commands_install_start_probe_and_stop_a_worker_and_a_server(tmp_path):
     try:
         broker = Broker()
     except BrokerUnavailable as reason:
         pytest.skip(str(reason))
     build, final = stages()
-    source, prefix, log = tmp_path / "src", tmp_path / "opt", tmp_path / "worker.log"
+    source, prefix = tmp_path / "src", tmp_path / "opt"
     source.mkdir()
     install(build, source, prefix)
     shutil.rmtree(source)
 
-    compose = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())
-    settings = [rest.split("=", 1) for keyword, rest in final if keyword == "ENV"]
-    env = {name: os.path.expandvars(v.replace(PREFIX, str(prefix))) for name, v in settings}
-    for name, value in compose["services"]["worker"]["environment"].items():
-        env[name] = value.rpartition(":-")[2].rstrip("}")  # the default of ${NAME:-default}
-    env["STREAMNB_BOOTSTRAP"] = broker.address
-    env["STREAMNB_METRICS_HOST"], env["STREAMNB_METRICS_PORT"] = "127.0.0.1", str(*free_ports(1))
     image = dict(final)
-    start = json.loads(image["ENTRYPOINT"]) + json.loads(image["CMD"])
+    settings = [rest.split("=", 1) for keyword, rest in final if keyword == "ENV"]
+    base = {name: os.path.expandvars(v.replace(PREFIX, str(prefix))) for name, v in settings}
     probe = json.loads(image["HEALTHCHECK"].partition(" CMD ")[2])
 
-    def healthy():
-        return not subprocess.run(probe, env=env, capture_output=True).returncode
+    @contextmanager
+    def running(service, command, port):
+        env, log = base | environment(service), tmp_path / f"{service}.log"
+        env["STREAMNB_BOOTSTRAP"], env["STREAMNB_HTTP"] = broker.address, f"127.0.0.1:{port}"
+        env["STREAMNB_METRICS_HOST"], env["STREAMNB_METRICS_PORT"] = "127.0.0.1", str(port)
 
-    with broker, log.open("w") as stderr:
-        worker = subprocess.Popen(start, env=env, cwd=tmp_path, stderr=stderr)
+        def healthy():
+            return not subprocess.run(probe, env=env, capture_output=True).returncode
+
+        with log.open("w") as stderr:
+            process = subprocess.Popen(command, env=env, cwd=tmp_path, stderr=stderr)
         try:
-            wait_for(lambda: "Ready" in log.read_text() or worker.poll() is not None, "the worker")
+            wait_for(lambda: "Ready" in log.read_text() or process.poll() is not None, service)
             assert healthy(), log.read_text()
-            worker.terminate()
-            assert worker.wait(TIMEOUT) == 0
+            yield
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
         finally:
-            worker.kill()
-    assert not healthy()
-    assert all("message" in json.loads(line) for line in log.read_text().splitlines())
+            process.kill()
+        assert not healthy()
+        assert all("message" in json.loads(line) for line in log.read_text().splitlines())
+
+    worker = json.loads(image["ENTRYPOINT"]) + json.loads(image["CMD"])
+    metrics_port, port = free_ports(2)
+    with (
+        broker,
+        running("worker", worker, metrics_port),
+        running("serve", serve_command(tmp_path), port),
+    ):
+        assert answer(port, "/status") == 401
+        assert answer(port, "/status", (tmp_path / "token").read_text().strip()) == 200
+        for installed in "/", "/console.js", "/console.css", "/report.css", "/openapi.json":
+            assert answer(port, installed) == 200
