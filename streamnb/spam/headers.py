@@ -39,6 +39,8 @@ class Head:
         self.first, self.last, self.trace = {}, {}, []
         data: p_uchar = raw  # a zero byte follows its end
         start = min(start, len(raw))
+        if not start and raw.startswith(b"\xef\xbb\xbf"):  # as an editor on Windows saves a file
+            start = 3
         while not (data[start] == ord("-") and data[start + 1] == ord("-")):
             colon: Py_ssize_t = start
             while 32 < data[colon] < 127 and data[colon] != ord(":"):

@@ -1,6 +1,7 @@
 """Multinomial Naive Bayes over a message's set of tokens, with a mean in place of the sum."""
 
 from collections.abc import Mapping
+from email.message import Message
 from typing import Any
 
 import cython
@@ -65,7 +66,10 @@ def content_of(x: Any, authserv_id: str) -> Content:
     texts: list = []
     content.facts = []
     if type(x) is not bytes and isinstance(x, Mapping):
-        record = split_record({name: value for name, value in x.items() if not is_missing(value)})
+        present: dict = {name: value for name, value in x.items() if not is_missing(value)}
+        if x.get("text", "") is None:  # not NaN, which a frame of word counts has too
+            present["text"] = ""
+        record = split_record(present)
         if record is None:
             return None  # type: ignore[return-value]
         email, texts, metadata = record
@@ -76,7 +80,7 @@ def content_of(x: Any, authserv_id: str) -> Content:
             f"(an e-mail), or a dict of texts or tokens, not a {type(x).__name__}"
         )
     if email is not None:
-        mail = Mail(bytes(email) if isinstance(email, bytearray) else email, authserv_id)
+        mail = Mail(email if isinstance(email, Message) else bytes(email), authserv_id)
         content.fields = [
             (name, plain_field(value)) for name, values in mail.fields.items() for value in values
         ]

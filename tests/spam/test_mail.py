@@ -8,6 +8,7 @@ import quopri
 import random
 from email.message import EmailMessage, Message
 
+import numpy as np
 import pytest
 import webencodings
 
@@ -54,6 +55,16 @@ def test_every_charset_reads_ascii_and_survives_any_bytes():
         content_type = f"text/plain; charset={charset}"
         assert Mail(mail("win a prize", content_type)).texts == ["win a prize"]
         assert tokens(mail(b"".join(rng.choices(noise, k=300)), content_type))
+
+
+def test_a_byte_order_mark_does_not_hide_the_header():
+    raw = mail("win a prize", headers="Subject: Hi\n", encoding="base64")
+    assert tokens(codecs.BOM_UTF8 + raw) == tokens(raw)
+
+
+def test_mail_may_come_from_a_numpy_array():
+    raw = mail("win a prize", headers="Subject: Hi\n")
+    assert tokens(np.array([raw])[0]) == tokens(raw)
 
 
 def test_encoded_headers():

@@ -50,6 +50,11 @@ def test_missing_values_give_no_token(missing):
     assert tokens({"text": "hi", "x": missing}) == tokens("hi")
 
 
+def test_metadata_stays_metadata_beside_a_text_that_is_none():
+    assert tokens({"text": None, "links": 2}) == {"metadata: links=[2, 4)"}
+    assert tokens({"text": math.nan, "links": 2}) == {"links"}
+
+
 def test_dicts_of_texts_and_of_numbers_keep_their_meaning():
     assert tokens({"subject": "hi", "body": "you", "to": "me"}) == tokens("you hi me")
     assert tokens({"subject": "hi", "text": "you"}) == tokens("hi you")
