@@ -1,17 +1,20 @@
 """The spam filter's verdicts after what users and spammers do to it, beside bogofilter's.
 
-Each figure is the worst of several seeds, which pick other messages.
+Each figure is the worst of several seeds, which pick other messages. Merging needs no seed.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from benchmarks.harness import Row
 from benchmarks.spam_peers import Bogofilter
 from benchmarks.spam_quality import corpus
+from streamnb import SpamFilter
 from tests.spam.feedback import Feedback, Ours, Trial
-from tests.spam.measures import MAIL_STREAMS
+from tests.spam.measures import MAIL_STREAMS, MOST_ERROR, ranking_error
 
 SEEDS = range(3)
 
@@ -65,9 +68,30 @@ def disguises(name: str, feedback: Feedback, trials: list[Trial]) -> Iterator[Ro
         )
 
 
+def merges(name: str) -> Iterator[Row]:
+    """Two thirds of the corpus are dealt out to the filters in turn, and the rest is judged."""
+    messages, labels = corpus(name)
+    cut = len(messages) * 2 // 3
+    verdicts = {}
+    for n_parts in (1, 2, 8):
+        merged, *others = parts = [SpamFilter() for _ in range(n_parts)]
+        for i, part in enumerate(parts):
+            part.learn_many(messages[i:cut:n_parts], labels[i:cut:n_parts])
+        for other in others:
+            merged.merge(other)
+        probabilities, verdicts[n_parts] = merged.score_many_verdicts(messages[cut:])
+        title = f"{name}, merged from {n_parts}"
+        yield Row(f"{title}: 1-ROCA", ranking_error(probabilities[:, 1], labels[cut:]), "%")
+        if others:
+            same = np.mean(np.array(verdicts[n_parts]) == verdicts[1])
+            yield Row(f"{title}: verdicts as one filter's", 100 * same, "%")
+
+
 def run() -> Iterator[Row]:
     for name in MAIL_STREAMS:
         feedback = Feedback(*corpus(name))
         trials = [Trial(feedback, empty) for empty in (Ours(), Bogofilter())]
         yield from lessons(name, feedback, trials)
         yield from disguises(name, feedback, trials)
+    for name in MOST_ERROR:
+        yield from merges(name)
