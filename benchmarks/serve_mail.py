@@ -8,13 +8,11 @@ import contextlib
 import http.client
 import json
 import select
-import shutil
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,8 +20,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from benchmarks.harness import Row, corpus_rows
+from benchmarks.serve_rig import cpu_seconds, start
 from tests.kafka.broker import free_ports
-from tests.kafka.processes import wait_for
 
 CLIENTS, ROUNDS = 4, 3
 # Below this a server is not doing the work that is being timed.
@@ -83,24 +81,6 @@ def spamd(port: int, command: str, mail: bytes, headers: str = "") -> bytes:
     return answer
 
 
-def start(stack: contextlib.ExitStack, ports: Sequence[int], *command: Any) -> psutil.Process:
-    if not shutil.which(command[0]):
-        raise SystemExit(f"This benchmark needs {command[0]}: apt-get install {command[0]}")
-    log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
-    process = stack.enter_context(subprocess.Popen(list(map(str, command)), stdout=log, stderr=log))
-    stack.callback(process.terminate)
-
-    def listens(port: int) -> bool:
-        if process.poll() is not None:
-            log.seek(0)
-            raise SystemExit(f"{command[0]} ended:\n{log.read()}")
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_for(lambda: all(map(listens, ports)), command[0])
-    return psutil.Process(process.pid)
-
-
 def streamnb(
     stack: contextlib.ExitStack, folder: Path, lesson: list[tuple[bytes, str]]
 ) -> dict[str, Contender]:
@@ -137,10 +117,6 @@ def rspamd(
         [redis, main, *main.children(True)],
         lambda mail: "BAYES_SPAM" in scanner.post("/checkv2", mail)[1]["symbols"],
     )
-
-
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(times.user + times.system for times in map(psutil.Process.cpu_times, processes))
 
 
 def rates(contenders: dict[str, Contender], exam: list[tuple[bytes, str]]) -> dict[str, float]:

@@ -44,7 +44,8 @@ def git_url(home):
 
 
 @pytest.mark.parametrize("source", [wheel_built_from_the_sdist, git_url])
-def test_it_runs_the_main_job(home, source):
+def test_it_runs_the_main_job(home, source, quick_compiler, monkeypatch):
+    monkeypatch.setenv("CC", quick_compiler)
     pip, streamnb = home / "env/bin/pip", home / "env/bin/streamnb"
     run(pip, "uninstall", "--yes", "streamnb", cwd=home)
     run(pip, "install", f"streamnb[fast] @ {source(home)}", cwd=home)

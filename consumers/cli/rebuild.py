@@ -113,11 +113,13 @@ def rebuild(
 def _lines(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     from streamnb.consumers.serving.metrics import WINDOW
 
+    on_kafka = report["labels_topic"] is not None
     for number, ranges in report["left_out"].items():
+        what = f"records of partition {number}" if on_kafka else "labels"
         count, more = sum(last + 1 - first for first, last in ranges), len(ranges) - _LISTED_RANGES
         listed = ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in ranges[:_LISTED_RANGES])
         yield (
-            f"{'Would leave' if dry_run else 'Left'} out {count:,} records of partition {number}: "
+            f"{'Would leave' if dry_run else 'Left'} out {count:,} {what}: "
             f"offsets {listed}" + (f" and {more:,} more ranges" if more > 0 else "")
         )
     if missing := report["ids_not_found"]:
@@ -131,7 +133,8 @@ def _lines(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
     if dry_run:
         yield "Nothing was changed."
     else:
-        yield f"Generation {report['generation']} is in force. Workers switch by themselves."
+        switch = "Workers switch by themselves" if on_kafka else "A server switches by itself"
+        yield f"Generation {report['generation']} is in force. {switch}."
 
 
 def _what_remains(report: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """What a worker tells those who watch it: Prometheus metrics, and whether it is alive and ready."""
 
+import functools
 import time
 from collections.abc import Iterator, Mapping
 
@@ -32,18 +33,25 @@ class Monitor:
         #: When the newest snapshot was taken, as `time.time()` gives it.
         self.snapshot_taken: float | None = None
         self.generation: int | None = None
+        #: For a server, which is ready without Kafka too.
+        self.kafka_available: bool | None = None
         self.registry = registry = CollectorRegistry()
         self._heard = time.monotonic()
 
         def counter(name: str, help: str, *labels: str) -> Counter:
             return Counter(f"streamnb_{name}", help, labels, registry=registry)
 
-        self._predictions = counter("predictions", "Predictions, by input topic.", "topic")
+        # Finding a counter by its label takes longer than counting.
+        self._predictions = functools.cache(
+            counter("predictions", "Predictions, by input topic.", "topic").labels
+        )
         self._errors = counter("errors", "Messages that could not be used.", "reason")
         self._replayed = counter("replayed_labels", "Labels predicted after they were learned.")
         self._ignored = counter("ignored_labels", "Labels on the events topic, not learned.")
         self._expired = counter("expired_events", "Removed by Kafka while unanswered.", "topic")
-        self._verdicts = counter("verdicts", "The spam filter's verdicts.", "verdict")
+        self._verdicts = functools.cache(
+            counter("verdicts", "The spam filter's verdicts.", "verdict").labels
+        )
         self._latency = Histogram(
             "streamnb_latency_seconds",
             "From the timestamp of a batch's first message until its predictions are sent.",
@@ -73,7 +81,7 @@ class Monitor:
         self._heard = time.monotonic()
 
     def answered(self, topic: str, results: Results) -> None:
-        self._predictions.labels(topic).inc(len(results.accepted))
+        self._predictions(topic).inc(len(results.accepted))
         for _, refusal in results.refusals:
             self._errors.labels(refusal.reason.value).inc()
         if results.replayed:
@@ -81,7 +89,7 @@ class Monitor:
         if results.ignored_labels:
             self._ignored.inc(results.ignored_labels)
         for verdict in set(results.verdicts):
-            self._verdicts.labels(verdict).inc(results.verdicts.count(verdict))
+            self._verdicts(verdict).inc(results.verdicts.count(verdict))
 
     def expired(self, topic: str, count: int) -> None:
         self._expired.labels(topic).inc(count)
@@ -97,6 +105,8 @@ class Monitor:
             "lag_messages", "Messages that the group has yet to commit.", "topic", self.lag
         )
         yield _gauge("generation", "Rises with each rebuild of the model.", self.generation)
+        if self.kafka_available is not None:
+            yield _gauge("kafka_available", "0 while a server cannot follow.", self.kafka_available)
         age = None if self.snapshot_taken is None else time.time() - self.snapshot_taken
         yield _gauge("snapshot_age_seconds", "The age of the newest snapshot.", age)
         if served := self.served:

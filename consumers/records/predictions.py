@@ -65,6 +65,24 @@ def encode_lines(results: Results, sources: Sequence[Any] | None = None) -> Iter
         yield lines
 
 
+def encode_one(results: Results) -> bytes:
+    """The line for the only row. Working by columns would take several times as long."""
+    classes, chances = results.classes, results.probabilities.tolist()[0]
+    if results.explanations or results.replayed or not 0 < len(classes) == results.known_classes[0]:
+        return next(encode_lines(results))
+    record = _Prediction(
+        results.ids[0],
+        classes[chances.index(max(chances))],
+        dict(zip(map(label_name, classes), chances, strict=True)),
+        results.verdicts[0] if results.verdicts else UNSET,
+        UNSET,
+        UNSET,
+        _ModelState(results.learned[0], results.alpha, results.min_count),
+        UNSET,
+    )
+    return _encode_leniently(record)
+
+
 def encode_parts(results: Results, sources: Sequence[Any] | None = None) -> Iterator[list[bytes]]:
     """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
     part before taking the next."""

@@ -36,4 +36,5 @@ class Backend(Protocol):
 
     def status(self) -> dict[str, Any]: ...
 
-    def close(self) -> None: ...
+    def close(self, is_sound: bool) -> None:
+        """Nothing is to be saved of a model that is not sound."""

@@ -2,11 +2,11 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
-from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.errors import Unavailable, WorkerError
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.writer import CompactedWriter
@@ -45,25 +45,22 @@ class KafkaBackend:
         self.outage: str | None = None
         self._follow(*recover(cluster, self._snapshots, topics, options))
         cluster.connection = connection.with_short_timeout()
-        self._workers, self._count_workers_at = 0, 0.0
+        self._workers: int | None = None
+        self._count_workers_at = 0.0
         self._watermarks = Watermarks.of(cluster, self._topics)
 
     def append(self, requests: Sequence[Sequence[Message]]) -> list[Refused | None]:
-        if self._sender is None:
-            self._sender = Sender(self._cluster.connection, self._topics)
-        encoded = [self._sender.encode(messages) for messages in requests]
-        try:
-            whole = [records for records, refusals in encoded if not refusals]
-            self._sender.deliver(whole, _WRITE_SECONDS)
-        except Unavailable as error:
-            self._drop_sender()  # or it would deliver them long after the client was told
-            raise Unavailable(f"{error} The labels may or may not have been written.") from None
-        return [Refused(*refusals[0]) if refusals else None for _, refusals in encoded]
+        with self._writing("labels"):
+            self._sender = sender = self._sender or Sender(self._cluster.connection, self._topics)
+            encoded = [sender.encode(messages) for messages in requests]
+            sender.deliver([records for records, bad in encoded if not bad], _WRITE_SECONDS)
+        return [Refused(*bad[0]) if bad else None for _, bad in encoded]
 
     def change_settings(self, changes: Mapping[str, Any]) -> None:
-        with closing(CompactedWriter(self._cluster, self._topics.control)) as writer:
-            writer.write(control_records(changes), _WRITE_SECONDS)
-        self._follower.apply_settings()
+        with self._writing("settings"):
+            with closing(CompactedWriter(self._cluster, self._topics.control)) as writer:
+                writer.write(control_records(changes), _WRITE_SECONDS)
+            self._follower.apply_settings()
 
     def refresh(self) -> bool:
         try:
@@ -74,19 +71,28 @@ class KafkaBackend:
         except Unavailable as error:
             if not self.outage:
                 log.warning("%s Answering from the model as it is, and taking no labels.", error)
-            self.outage = str(error)
+            self.outage, self._monitor.kafka_available = str(error), False
             return False
         if self.outage:
             log.info("Kafka is available again")
-        self.outage = None
+        self.outage, self._monitor.kafka_available = None, True
         return is_behind
 
     def status(self) -> dict[str, Any]:
         return status_of(self.replica, *self._snapshot, self._workers, self._watermarks)
 
-    def close(self) -> None:
+    def close(self, is_sound: bool) -> None:
         self._drop_sender()
         self._cluster.close()
+
+    @contextmanager
+    def _writing(self, what: str) -> Iterator[None]:
+        """A server that cannot write, or may not, can still predict."""
+        try:
+            yield
+        except WorkerError as error:
+            self._drop_sender()  # or it would deliver them long after the client was told
+            raise Unavailable(f"{error} The {what} may or may not have been written.") from None
 
     def _follow(self, replica: Replica, manifest: Manifest) -> None:
         snapshot = manifest.taken, replica.served.model.n_learned

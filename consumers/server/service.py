@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
-from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.results import Results
@@ -29,12 +29,13 @@ class Service:
     def __init__(self, backend: Backend, monitor: Monitor) -> None:
         self.backend, self.monitor = backend, monitor
         self.buffers = BufferBudget()
-        #: Predictions, labels and refusals since the start, and the verdicts among them.
+        #: Predictions, labels and refusals since the start, and the verdicts of the first.
         self.traffic = dict.fromkeys(("predictions", "labels", "refusals"), 0)
         self.verdicts: Counter[str] = Counter()
         self._thread = ThreadPoolExecutor(1, "backend")
-        self._waiting: list[tuple[Sequence[Any], asyncio.Future[Refused | None]]] = []
+        self._waiting: list[tuple[Sequence[Any], asyncio.Future[UserError | None]]] = []
         self._labels_wait = asyncio.Event()
+        self._failure: Exception | None = None
         self._use_newest_replica()
 
     @property
@@ -48,6 +49,8 @@ class Service:
         with self.replica.lock:
             results = self._processor(explain).predict(messages)
         self._count(results, interface, "predictions")
+        for verdict in results.verdicts:
+            self.verdicts[verdict] += 1
         return results
 
     async def learn(
@@ -62,8 +65,10 @@ class Service:
             written = asyncio.get_running_loop().create_future()
             self._waiting.append((messages, written))
             self._labels_wait.set()
-            if refused := await written:
-                results.refusals.append((refused.index, refused.refusal))
+            if isinstance(outcome := await written, Refused):
+                results.refusals.append((outcome.index, outcome.refusal))
+            elif outcome:
+                raise outcome
         self._count(results, interface, "labels")
         return results
 
@@ -79,29 +84,32 @@ class Service:
             await self._labels_wait.wait()
             self._labels_wait.clear()
             waiting, self._waiting = self._waiting, []
-            outcomes: Sequence[Exception | None]
+            outcomes: Sequence[UserError | None]
             try:
                 outcomes = await self._in_thread(self.backend.append, [each for each, _ in waiting])
-            except Unavailable as error:
-                outcomes = [Unavailable(str(error)) for _ in waiting]
+            except Exception as error:  # `keep_current` stops the server if it must
+                why = str(error) if isinstance(error, UserError) else "The server has failed."
+                outcomes = [Unavailable(why) for _ in waiting]
             for (_, written), outcome in zip(waiting, outcomes, strict=True):
-                if written.cancelled():
-                    continue
-                if outcome is None or isinstance(outcome, Refused):
+                if not written.cancelled():
                     written.set_result(outcome)
-                else:
-                    written.set_exception(outcome)
             del waiting  # their messages may be large, and the next may be long in coming
 
     async def keep_current(self) -> NoReturn:
+        """Raises the error that the server cannot go on after."""
         while True:
-            is_behind = await self._in_thread(self.backend.refresh)
+            try:
+                is_behind = await self._in_thread(self.backend.refresh)
+            except Unavailable as error:
+                raise self._failure or error from None
             if self.backend.replica is not self.replica:
                 self._use_newest_replica()
             await asyncio.sleep(0 if is_behind else _REFRESH_INTERVAL)
 
     async def close(self) -> None:
-        await self._in_thread(self.backend.close)
+        await asyncio.wrap_future(
+            self._thread.submit(lambda: self.backend.close(not self._failure))
+        )
         self._thread.shutdown()
 
     def _use_newest_replica(self) -> None:
@@ -121,9 +129,18 @@ class Service:
             self.monitor.answered(interface, Results(refusals=results.refusals))
             raise Refused(*results.refusals[0])
         self.traffic[what] += len(results.accepted)
-        for verdict in results.verdicts:
-            self.verdicts[verdict] += 1
         self.monitor.answered(interface, results)
 
     def _in_thread(self, call: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)
+        def unless_failed() -> Result:
+            """After an error that waiting does not cure, a label may be half learned."""
+            if self._failure:
+                raise Unavailable("The server is stopping after an error.")
+            try:
+                return call(*arguments)
+            except Exception as error:
+                if not isinstance(error, Unavailable):
+                    self._failure = error
+                raise
+
+        return asyncio.get_running_loop().run_in_executor(self._thread, unless_failed)

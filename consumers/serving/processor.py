@@ -105,8 +105,30 @@ class Processor:
         self, batch: Messages, *, replayed: bool = False, labels_optional: bool = False
     ) -> Results:
         """Changes nothing. `replayed` is for labels that the model has already been through."""
+        if len(batch) == 1 and not replayed and (results := self._predict_alone(batch)):
+            return results
         results = Results(replayed=replayed)
         return self._process(batch, _Pass(True, False, replayed, labels_optional, results, []))
+
+    def _predict_alone(self, batch: Messages) -> Results | None:
+        """For one good message, keeping track of rows would cost several times its prediction."""
+        (message,), (x,), model = batch, self._inputs(batch), self.served.model
+        if isinstance(message, Refusal) or type(x) is Refusal:
+            return None
+        if not (outcome := self._runner.score_at_once(x)):
+            return None
+        return Results(
+            accepted=[0],
+            ids=[short_id(message.id)],
+            classes=model.classes_,
+            probabilities=outcome.probabilities,
+            known_classes=outcome.n_classes,
+            learned=outcome.n_learned,
+            verdicts=outcome.verdicts,
+            alpha=model.alpha,
+            min_count=model.min_count,
+            ignored_labels=int(message.label is not None),
+        )
 
     def _process(self, batch: Messages, work: _Pass) -> Results:
         model, results = self.served.model, work.results

@@ -68,6 +68,13 @@ class Runner:
             each.name == "id" or each.kind is each.VAR_KEYWORD for each in takes
         )
 
+    def score_at_once(self, x: Any) -> Outcome | None:
+        """One event's scores, or None if it fails or needs more than the model itself."""
+        if self._n_reasons or self._steps or self._overridden or self._lacks_factory:
+            return None
+        outcome = self._model._run_rows([x])
+        return None if outcome.errors else outcome
+
     def run(self, events: Events, scoring: bool, learning: bool) -> tuple[Outcome, list[Any]]:
         """What came of the events, and their explanations if any are asked for. Without
         `learning`, labels are only checked."""

@@ -60,7 +60,8 @@ def answer(port, path, token=None):
         return connection.getresponse().status
 
 
-def test_the_images_commands_install_start_probe_and_stop_a_worker_and_a_server(tmp_path):
+def test_the_images_commands_install_start_probe_and_stop_a_worker_and_a_server(tmp_path, quick_compiler, monkeypatch):
+    monkeypatch.setenv("CC", quick_compiler)
     try:
         broker = Broker()
     except BrokerUnavailable as reason:

@@ -132,3 +132,13 @@ def test_an_email_gives_the_same_bytes_as_text_and_as_latin_1(charset, body):
 def test_text_that_its_charset_cannot_carry_is_read_as_utf_8(charset):
     text = f"Content-Type: text/plain; charset={charset}\n\n免费"
     assert email_bytes(text) == text.encode()
+
+
+@given(
+    st.sampled_from([b"", b"charset=utf-8\n", b"charset=koi8-r\n", b"data:message/rfc822;base64,"]),
+    st.binary(),
+)
+def test_any_email_comes_back_from_json_byte_for_byte(start, rest):
+    format = JsonFormat()
+    (message,) = format.decode([format.encode(Message(email=start + rest))])
+    assert email_bytes(message.email) == start + rest

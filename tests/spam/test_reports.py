@@ -228,3 +228,13 @@ def test_only_the_latest_reports_are_remembered(monkeypatch):
     assert ours.n_learned == 4
     ours.learn_one(PITCH, "spam", id=0)
     assert ours.n_learned == 5
+
+
+@pytest.mark.parametrize("label", ["spam", "ham"])
+@pytest.mark.parametrize(("message", "id"), [(ODD, "m1"), (b"Subject: gym\n\nhalf price", None)])
+def test_forgetting_takes_back_a_report_whichever_label_it_had(message, id, label):
+    ours = trained()
+    ours.learn_one(message, label, 2, id=id)
+    assert not ours.forget_one(message, id="another")
+    assert [ours.forget_one(message, id=id) for _ in range(2)] == [True, False]
+    assert_same(ours, trained())

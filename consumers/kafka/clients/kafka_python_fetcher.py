@@ -47,6 +47,20 @@ class _PartitionRecords:
         self._is_drained = True
 
 
+class _NetWithoutCycles:
+    """A wait that times out leaves its traceback in a reference cycle, and with it the poll's
+    records. On a slow connection that is nearly every poll, so all that was read would pile up."""
+
+    def __init__(self, net: Any) -> None:
+        self._net = net
+
+    def run(self, *args: Any) -> Any:
+        try:
+            return self._net.run(*args)
+        except errors.KafkaTimeoutError as error:
+            raise error.with_traceback(None) from None
+
+
 class BatchFetcher(Fetcher):
     """Makes a poll give, for each partition, a list that holds one RecordBatch."""
 
@@ -54,6 +68,7 @@ class BatchFetcher(Fetcher):
 
     def __init__(self, *args: Any, **config: Any) -> None:
         super().__init__(*args, **config)
+        self._net = _NetWithoutCycles(self._manager._net)
         #: While set, a poll raises Paused instead of fetching.
         self.is_paused = False
         self._room = POLL_BYTES

@@ -24,7 +24,7 @@ def status_of(
     replica: Replica,
     snapshot_taken: float,
     in_snapshot: int,
-    workers: int = 0,
+    workers: int | None = 0,
     watermarks: Watermarks | None = None,
 ) -> dict[str, Any]:
     served, lineage, topics = replica.served, replica.lineage, replica.lineage.topics

@@ -13,7 +13,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from streamnb.consumers.errors import BadSetting, Unavailable, UserError
-from streamnb.consumers.records.predictions import encode_lines
+from streamnb.consumers.records.predictions import encode_lines, encode_one
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.http.description import ModelDescription
@@ -51,7 +51,7 @@ class Application:
     def __init__(self, service: Service, token: str | None) -> None:
         self._service, self._token = service, token.encode() if token else None
         self._description = ModelDescription()
-        self.routes: dict[str, dict[str, Handler]] = {
+        self._routes: dict[str, dict[str, Handler]] = {
             "/predict": {"POST": self._predict},
             "/learn": {"POST": self._learn},
             "/settings": {"GET": self._settings, "PATCH": self._change_settings},
@@ -65,17 +65,18 @@ class Application:
         }
         for path, (name, media_type) in _FILES.items():
             content = files("streamnb.consumers").joinpath(name).read_bytes()
-            self.routes[path] = {"GET": _constant(content, media_type)}
+            self._routes[path] = {"GET": _constant(content, media_type)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, buffers = Request(scope), self._service.buffers
+        request = Request(dict(scope["headers"]), scope["query_string"])
+        buffers = self._service.buffers
         try:
             try:
                 handler = self._route(request, scope["method"], scope["path"])
                 await request.read_body(receive, buffers)
                 response = await handler(request)
             except (Rejection, UserError) as error:
-                response = _error_response(error, request)
+                response = error_response(error, request.is_list)
             if scope["method"] != "POST":
                 response.raw_headers += _GET_HEADERS
             await response(scope, receive, send)
@@ -84,11 +85,16 @@ class Application:
         finally:
             buffers.give_back(request.size)
 
+    def predict_directly(self, request: Request) -> bytes:
+        """For one message in a POST to /predict. Raises Rejection or UserError."""
+        self._route(request, "POST", "/predict")
+        return encode_one(self._results(request))
+
     def _route(self, request: Request, method: str, path: str) -> Handler:
         check_site(request.headers, self._token is not None)
         if self._token and path not in _PUBLIC:
             check_token(request.headers, self._token)
-        if not (methods := self.routes.get(path)):
+        if not (methods := self._routes.get(path)):
             raise Rejection(404, "not_found", "there is no such path; /openapi.json lists them")
         if not (handler := methods.get("GET" if method == "HEAD" else method)):
             allowed = ", ".join(methods)
@@ -96,13 +102,16 @@ class Application:
         return handler
 
     async def _predict(self, request: Request) -> Response:
+        return _predictions(self._results(request), request.is_list)
+
+    def _results(self, request: Request) -> Results:
         service, began = self._service, time.time()
         explain = request.count("explain", 0, _MOST_REASONS)
         results = service.predict(
             request.messages(service.format), explain=explain, interface="http"
         )
         service.monitor.sent(began)
-        return _predictions(results, request.is_list)
+        return results
 
     async def _learn(self, request: Request) -> Response:
         service, explain = self._service, request.count("explain", 0, _MOST_REASONS)
@@ -146,7 +155,7 @@ def _json(content: Any, status: int = 200, headers: dict[str, str] | None = None
 
 def _predictions(results: Results, is_list: bool) -> Response:
     if not is_list:
-        return Response(next(encode_lines(results)), media_type=_JSON)
+        return Response(encode_one(results), media_type=_JSON)
 
     async def parts() -> AsyncIterator[bytes]:
         """With many classes, the answer can be far larger than the request."""
@@ -159,11 +168,11 @@ def _predictions(results: Results, is_list: bool) -> Response:
     return StreamingResponse(parts(), media_type=_JSON)
 
 
-def _error_response(error: Rejection | UserError, request: Request) -> Response:
+def error_response(error: Rejection | UserError, is_list: bool = False) -> Response:
     more = {}
     if isinstance(error, Refused):
-        more = {"index": error.index} if request.is_list else {}
-        error = rejection_of(error.refusal, f"message {error.index}: " * request.is_list)
+        more = {"index": error.index} if is_list else {}
+        error = rejection_of(error.refusal, f"message {error.index}: " * is_list)
     elif isinstance(error, Unavailable):
         error = Rejection(503, "unavailable", str(error), {"retry-after": "1"})
     elif isinstance(error, BadSetting):

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope
+from starlette.types import Receive
 
 from streamnb.consumers.records.formats import Format
 from streamnb.consumers.records.formats.json_limits import refuse_structure
@@ -25,14 +25,21 @@ def rejection_of(refusal: Refusal, place: str = "") -> Rejection:
 
 
 class Request:
-    def __init__(self, scope: Scope) -> None:
-        self.headers: Mapping[bytes, bytes] = dict(scope["headers"])
-        query = scope["query_string"]
+    def __init__(self, headers: Mapping[bytes, bytes], query: bytes) -> None:
+        self.headers = headers
         self.query = dict(parse_qsl(query.decode(errors="replace"))) if query else {}
         self.body = b""
         #: How much of the server's budget it holds.
         self.size = 0
-        self.is_list = False
+
+    @property
+    def is_mail(self) -> bool:
+        """Any other type is read as JSON, so that a plain `curl -d` works."""
+        return self.headers.get(b"content-type", b"")[:14].lower() == b"message/rfc822"
+
+    @property
+    def is_list(self) -> bool:
+        return _STARTS_A_LIST(self.body) is not None and not self.is_mail
 
     async def read_body(self, receive: Receive, buffers: BufferBudget) -> None:
         announced, parts, more = int(self.headers.get(b"content-length", 0)), [], True
@@ -68,15 +75,14 @@ class Request:
             raise rejection_of(Refusal(Reason.NOT_JSON, str(error))) from None
 
     def messages(self, format: Format) -> list[Message | Refusal]:
-        """Any type but an e-mail's is read as JSON, so that a plain `curl -d` works."""
-        if encoding := self.headers.get(b"content-encoding", b"").lower().replace(b"identity", b""):
-            detail = f"send the body without the encoding {encoding[:20].decode('latin-1')}"
+        if self.headers.get(b"content-encoding", b"identity").lower() != b"identity":
+            detail = "send the body without a Content-Encoding"
             raise Rejection(415, "encoded", detail)
         messages: list[Message | Refusal]
-        if self.headers.get(b"content-type", b"")[:14].lower() == b"message/rfc822":
+        if self.is_mail:
             messages = [Message(email=self.body or None, id=self.query.get("id"))]
-        elif _STARTS_A_LIST(self.body):
-            self.is_list, items = True, self.json(list[msgspec.Raw])
+        elif self.is_list:
+            items = self.json(list[msgspec.Raw])
             if len(items) > MAX_MESSAGES:
                 raise Rejection(413, "too_large", f"a list may hold {MAX_MESSAGES:,} messages")
             messages = format.decode(list(map(bytes, items)))

@@ -90,9 +90,10 @@ class StoreBackend:
     def status(self) -> dict[str, Any]:
         return status_of(self.replica, *self._snapshot)
 
-    def close(self) -> None:
+    def close(self, is_sound: bool) -> None:
         with self._opened:
-            self._save_snapshot()
+            if is_sound:
+                self._save_snapshot()
 
     def _write_first_snapshot(self) -> None:
         lineage = self.replica.lineage

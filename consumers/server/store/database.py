@@ -123,8 +123,8 @@ class Database:
 
     def put_file(self, name: str, pieces: Iterable[bytes]) -> None:
         parts = (
-            piece[start : start + _PART_BYTES]
-            for piece in map(memoryview, pieces)
+            memoryview(piece)[start : start + _PART_BYTES]
+            for piece in pieces
             for start in range(0, len(piece), _PART_BYTES)
         )
         self._connection.execute("DELETE FROM files WHERE name = ?", (name,))

@@ -44,7 +44,7 @@ def catch_up(
     database: Database, replica: Replica, on_progress: Callable[[int, int], None] = lambda *_: None
 ) -> dict[int, Refusal]:
     """Applies the settings and learns the new labels. Gives those that it refuses, by offset."""
-    refusals = {}
+    refusals: dict[int, Refusal] = {}
     with database.reading():
         replica.apply_settings(database.settings())
         start, end = replica.mark(LABELS), database.end()

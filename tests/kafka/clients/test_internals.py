@@ -48,6 +48,7 @@ SIGNATURES = {
 OVERRIDES = {
     "_fetcher.fetch_records": "kafka:KafkaConsumer._poll_once",
     "self.fetched_records": f"{FETCHER}.fetch_records",
+    "self._net.run(self._manager.wait_for": f"{FETCHER}.fetch_records",
     "self._append": f"{FETCHER}.fetched_records",
     "self._parse_fetched_data": f"{FETCHER}.fetched_records",
     "self.PartitionRecords": f"{FETCHER}._parse_fetched_data",

@@ -1,7 +1,10 @@
 """No record stops a worker or fills its memory."""
 
+import contextlib
+import gc
 import json
 import struct
+import tracemalloc
 import zlib
 
 import lz4.frame
@@ -11,7 +14,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from kafka import KafkaAdminClient
 
+from streamnb.consumers.kafka.clients import reader
 from streamnb.consumers.kafka.clients.base import POLL_BYTES
+from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
 from tests.kafka.clients import batches
 from tests.kafka.clients.batches import CODECS, batch, record
@@ -204,3 +209,18 @@ def test_a_worker_stays_small_on_batches_that_inflate_to_540_megabytes_each(stre
     assert (error["reason"], error["truncated"]) == ("too_large", "true")
     assert f"{200 * MIB + len(EVENT):,} bytes" in error["detail"]
     assert worker.megabytes("VmHWM") < 400
+
+
+def test_polls_that_time_out_keep_no_records_in_memory(stream, monkeypatch):
+    stream.create(topic := stream.topics.labels)
+    stream.produce(topic, [(None, bytes(500_000))] * 300)
+    monkeypatch.setattr(reader, "_POLL", 0.0005)  # every fetch takes longer, as on a slow network
+    with contextlib.closing(Cluster(stream.connection, stream.topics.group)) as cluster:
+        gc.disable()  # a worker collects only rarely
+        tracemalloc.start()
+        try:
+            assert sum(map(len, cluster.read({(topic, 0): range(300)}))) == 300
+            assert tracemalloc.get_traced_memory()[0] < 4 * POLL_BYTES
+        finally:
+            tracemalloc.stop()
+            gc.enable()
