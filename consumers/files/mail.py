@@ -12,7 +12,9 @@ from .sources import BLOCK_CHARS, STDIN, InputFile
 _SEPARATOR = re.compile(rb"^From (?:[^\n]*\d:\d\d[^\n]*|\S*[ \r]*)\n(?=[!-9;-~]+:)", re.M)
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 _FIRST_HEADER = re.compile(
-    rb"(?:From|Received|Return-Path|Delivered-To|Message-ID|MIME-Version): .*\n(?:\s|[\w-]+:)", re.I
+    rb"(?:From|Received|Return-Path|Delivered-To|Message-ID|MIME-Version|Authentication-Results"
+    rb"|DKIM-Signature|X-[\w-]+): .*\n(?:\s|[\w-]+:)",
+    re.I,
 )
 _MAILDIR = ("cur", "new")
 

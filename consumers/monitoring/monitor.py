@@ -1,11 +1,11 @@
 """What a worker tells those who watch it: Prometheus metrics, and whether it is alive and ready."""
 
-import functools
+import collections
 import time
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streamnb.consumers.records.message import Reason
 from streamnb.consumers.records.results import Results
@@ -35,23 +35,19 @@ class Monitor:
         self.generation: int | None = None
         #: For a server, which is ready without Kafka too.
         self.kafka_available: bool | None = None
+        #: By input topic, and by verdict. Prometheus's counters cost as much as a prediction.
+        self.predictions: dict[str, int] = collections.defaultdict(int)
+        self.verdicts: dict[str, int] = collections.defaultdict(int)
         self.registry = registry = CollectorRegistry()
         self._heard = time.monotonic()
 
         def counter(name: str, help: str, *labels: str) -> Counter:
             return Counter(f"streamnb_{name}", help, labels, registry=registry)
 
-        # Finding a counter by its label takes longer than counting.
-        self._predictions = functools.cache(
-            counter("predictions", "Predictions, by input topic.", "topic").labels
-        )
         self._errors = counter("errors", "Messages that could not be used.", "reason")
         self._replayed = counter("replayed_labels", "Labels predicted after they were learned.")
         self._ignored = counter("ignored_labels", "Labels on the events topic, not learned.")
         self._expired = counter("expired_events", "Removed by Kafka while unanswered.", "topic")
-        self._verdicts = functools.cache(
-            counter("verdicts", "The spam filter's verdicts.", "verdict").labels
-        )
         self._latency = Histogram(
             "streamnb_latency_seconds",
             "From the timestamp of a batch's first message until its predictions are sent.",
@@ -81,7 +77,7 @@ class Monitor:
         self._heard = time.monotonic()
 
     def answered(self, topic: str, results: Results) -> None:
-        self._predictions(topic).inc(len(results.accepted))
+        self.predictions[topic] += len(results.accepted)
         for _, refusal in results.refusals:
             self._errors.labels(refusal.reason.value).inc()
         if results.replayed:
@@ -89,7 +85,7 @@ class Monitor:
         if results.ignored_labels:
             self._ignored.inc(results.ignored_labels)
         for verdict in set(results.verdicts):
-            self._verdicts(verdict).inc(results.verdicts.count(verdict))
+            self.verdicts[verdict] += results.verdicts.count(verdict)
 
     def expired(self, topic: str, count: int) -> None:
         self._expired.labels(topic).inc(count)
@@ -98,7 +94,9 @@ class Monitor:
         """A batch has been answered, whose first message was produced at `timestamp` seconds."""
         self._latency.observe(max(0.0, time.time() - timestamp))
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
+        yield _counts("predictions", "Predictions, by input topic.", "topic", self.predictions)
+        yield _counts("verdicts", "The spam filter's verdicts.", "verdict", self.verdicts)
         ready = self.ready and self.alive
         yield _gauge("ready", "1 if the worker has caught up and is consuming.", ready)
         yield _gauges(
@@ -134,5 +132,12 @@ def _gauge(name: str, help: str, value: float | None) -> GaugeMetricFamily:
 def _gauges(name: str, help: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"streamnb_{name}", help, labels=[label])
     for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _counts(name: str, help: str, label: str, values: Mapping[str, int]) -> CounterMetricFamily:
+    family = CounterMetricFamily(f"streamnb_{name}", help, labels=[label])
+    for key, value in dict(values).items():  # another thread may add one
         family.add_metric([key], value)
     return family

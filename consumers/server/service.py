@@ -1,7 +1,6 @@
 """What a server does, whichever protocol asks: predict, learn, and change settings."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -29,9 +28,8 @@ class Service:
     def __init__(self, backend: Backend, monitor: Monitor) -> None:
         self.backend, self.monitor = backend, monitor
         self.buffers = BufferBudget()
-        #: Predictions, labels and refusals since the start, and the verdicts of the first.
-        self.traffic = dict.fromkeys(("predictions", "labels", "refusals"), 0)
-        self.verdicts: Counter[str] = Counter()
+        #: Messages since the start. The monitor counts the predictions.
+        self.n_labels = self.n_refusals = 0
         self._thread = ThreadPoolExecutor(1, "backend")
         self._waiting: list[tuple[Sequence[Any], asyncio.Future[UserError | None]]] = []
         self._labels_wait = asyncio.Event()
@@ -48,9 +46,9 @@ class Service:
         """Raises Refused for the first message that cannot be used."""
         with self.replica.lock:
             results = self._processor(explain).predict(messages)
-        self._count(results, interface, "predictions")
-        for verdict in results.verdicts:
-            self.verdicts[verdict] += 1
+        if results.refusals:
+            self._refuse(results, interface)
+        self.monitor.answered(interface, results)
         return results
 
     async def learn(
@@ -69,7 +67,9 @@ class Service:
                 results.refusals.append((outcome.index, outcome.refusal))
             elif outcome:
                 raise outcome
-        self._count(results, interface, "labels")
+        if results.refusals:
+            self._refuse(results, interface)
+        self.n_labels += len(messages)
         return results
 
     async def change_settings(self, changes: Mapping[str, Any]) -> None:
@@ -123,13 +123,10 @@ class Service:
         if outage := self.backend.outage:
             raise Unavailable(f"Nothing was written. {outage}")
 
-    def _count(self, results: Results, interface: str, what: str) -> None:
-        if results.refusals:
-            self.traffic["refusals"] += len(results.refusals)
-            self.monitor.answered(interface, Results(refusals=results.refusals))
-            raise Refused(*results.refusals[0])
-        self.traffic[what] += len(results.accepted)
-        self.monitor.answered(interface, results)
+    def _refuse(self, results: Results, interface: str) -> NoReturn:
+        self.n_refusals += len(results.refusals)
+        self.monitor.answered(interface, Results(refusals=results.refusals))
+        raise Refused(*results.refusals[0])
 
     def _in_thread(self, call: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
         def unless_failed() -> Result:

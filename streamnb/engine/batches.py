@@ -84,7 +84,8 @@ def run(
             width = engine.classes.size + width // 4
             scores = enlarged(scores, (size, width), i + 1)
             out = doubles(scores)
-    scores = np.ascontiguousarray(scores[:, : engine.classes.size])
+    if width != engine.classes.size:
+        scores = np.ascontiguousarray(scores[:, : engine.classes.size])
     return scores, counts
 
 
@@ -99,7 +100,8 @@ def run_rows(
     errors: dict[int, BaseException] = {}
     with engine.lock:
         probabilities, counts = run(engine, xs, ys, ws, steps, errors)
-    return Outcome(probabilities, counts[0].tolist(), counts[1].tolist(), errors, [])
+    n_learned, n_classes = counts.tolist()
+    return Outcome(probabilities, n_learned, n_classes, errors, [])
 
 
 def learn_events(engine: Engine, xs: list[Any], ys: list[Any], ws: Any, scored: bool) -> Any:

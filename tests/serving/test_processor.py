@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, log_loss
 from streamnb import MultinomialNB, SpamFilter, Tokenizer
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
-from streamnb.consumers.records.predictions import Source
+from streamnb.consumers.records.predictions import Source, encode_lines, encode_one
 from streamnb.consumers.serving.metrics import WINDOW
 from tests.corpora import corpus_rows
 from tests.serving.helpers import processor, reasons, records
@@ -215,3 +215,16 @@ def test_running_metrics_equal_scikit_learn_over_the_window():
     assert metrics.accuracy == accuracy_score(truth, results.predictions[-WINDOW:])
     assert metrics.log_loss == pytest.approx(log_loss(truth, spam), rel=1e-3)
     assert metrics.scored == len(results.labels) - 1
+
+
+@pytest.mark.parametrize("kind", ["spam", "multinomial"])
+@pytest.mark.parametrize("n_learned", [0, 1, 3])
+@pytest.mark.parametrize("explain", [0, 2])
+def test_a_message_alone_is_answered_as_in_a_batch(kind, n_learned, explain):
+    ours = processor(kind, explain=explain)
+    ours.learn([Message("win", True), Message("hi", False), Message("cash", True)][:n_learned])
+    batch = [Message("win", id="x" * 2000), Message("new", "spam", 1.5), Message("", id="\ud800")]
+    together = ours.predict(batch)
+    alone = [ours.predict([message]) for message in batch]
+    assert b"".join(map(encode_one, alone)) == b"".join(encode_lines(together))
+    assert sum(each.ignored_labels for each in alone) == together.ignored_labels == 1

@@ -1,7 +1,6 @@
 """The routes, as an ASGI application."""
 
 import logging
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib.resources import files
 from typing import Any
@@ -105,13 +104,8 @@ class Application:
         return _predictions(self._results(request), request.is_list)
 
     def _results(self, request: Request) -> Results:
-        service, began = self._service, time.time()
-        explain = request.count("explain", 0, _MOST_REASONS)
-        results = service.predict(
-            request.messages(service.format), explain=explain, interface="http"
-        )
-        service.monitor.sent(began)
-        return results
+        service, explain = self._service, request.count("explain", 0, _MOST_REASONS)
+        return service.predict(request.messages(service.format), explain=explain, interface="http")
 
     async def _learn(self, request: Request) -> Response:
         service, explain = self._service, request.count("explain", 0, _MOST_REASONS)
@@ -135,7 +129,15 @@ class Application:
         return _json(self._description.of(self._service.replica, request.count("top", 10, 100)))
 
     async def _traffic(self, _: Request) -> Response:
-        return _json({**self._service.traffic, "verdicts": dict(self._service.verdicts)})
+        service, monitor = self._service, self._service.monitor
+        return _json(
+            {
+                "predictions": sum(monitor.predictions.values()),
+                "labels": service.n_labels,
+                "refusals": service.n_refusals,
+                "verdicts": dict(monitor.verdicts),
+            }
+        )
 
     async def _metrics(self, _: Request) -> Response:
         content = generate_latest(self._service.monitor.registry)
