@@ -61,6 +61,8 @@ def train(
                 tally.add(results.labels)
         rejects.finish(tally.events)
         served.write(file, served.extra | {SCHEMA_KEY: asdict(schema)})
+    if learner.gives_verdicts and (repeats := tally.events + learned_before - learner.n_learned):
+        say(f"{repeats:,} rows repeated or corrected an earlier report, or had no weight.")
     if learned_before:
         say(f"The model had learned {learned_before:,} events, and now has {learner.n_learned:,}.")
         if new := [label_name(each) for each in learner.classes_ if each not in classes_before]:

@@ -14,7 +14,7 @@ _BY_ROW = (
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class Results:
     """Every message of a batch is either in `refusals` or a row of all the other lists.
 

@@ -148,7 +148,7 @@ class SpamFilter(NaiveBayes):
         scoring: bool = True,
         learning: bool = True,
     ) -> Outcome:
-        submissions = _submissions(xs, ids)
+        submissions = submit_all(xs, ids)
         if ys is not None and not {None, *CLASSES}.issuperset(ys):
             ys = [None if y is None else read_label(y) for y in ys]
         outcome = super()._run_rows(submissions, ys, ws, scoring=scoring, learning=learning)

@@ -16,7 +16,7 @@ from streamnb.consumers.records.predictions import encode_lines, encode_one
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.http.description import ModelDescription
-from streamnb.consumers.server.http.guard import Rejection, check_site, check_token
+from streamnb.consumers.server.http.guard import Rejection, check_access
 from streamnb.consumers.server.http.requests import Request, rejection_of
 from streamnb.consumers.server.service import Service
 
@@ -86,13 +86,11 @@ class Application:
 
     def predict_directly(self, request: Request) -> bytes:
         """For one message in a POST to /predict. Raises Rejection or UserError."""
-        self._route(request, "POST", "/predict")
+        check_access(request.headers, self._token)
         return encode_one(self._results(request))
 
     def _route(self, request: Request, method: str, path: str) -> Handler:
-        check_site(request.headers, self._token is not None)
-        if self._token and path not in _PUBLIC:
-            check_token(request.headers, self._token)
+        check_access(request.headers, self._token, path in _PUBLIC)
         if not (methods := self._routes.get(path)):
             raise Rejection(404, "not_found", "there is no such path; /openapi.json lists them")
         if not (handler := methods.get("GET" if method == "HEAD" else method)):

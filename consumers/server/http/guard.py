@@ -17,19 +17,23 @@ class Rejection(Exception):
         self.status, self.reason, self.headers = status, reason, headers or {}
 
 
-def check_site(headers: Mapping[bytes, bytes], has_token: bool) -> None:
+def check_access(
+    headers: Mapping[bytes, bytes], token: bytes | None, is_public: bool = False
+) -> None:
     """A browser names a page's site in Origin. A site that has pointed its own name at this machine
     is still named in Host. With a token, such a site can do nothing anyway."""
     host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
-    if not (has_token or _names_loopback(host)):
+    if not (token or _names_loopback(host)):
         detail = "Without a token, the server answers only as localhost or a loopback address."
         raise Rejection(403, "foreign_host", detail)
     if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
         detail = "The request comes from another site's page: its Origin differs from its Host."
         raise Rejection(403, "foreign_origin", detail)
+    if token and not is_public:
+        _check_token(headers, token)
 
 
-def check_token(headers: Mapping[bytes, bytes], token: bytes) -> None:
+def _check_token(headers: Mapping[bytes, bytes], token: bytes) -> None:
     scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token):
         detail = "Send the server's token in the header Authorization: Bearer TOKEN."
