@@ -3,8 +3,9 @@ BIN := .venv/bin
 COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb consumers) $(shell find streamnb -name '*.pxd')
 CHECKED_TESTS := tests/library tests/spam tests/kafka/clients/test_decoder.py \
 	--deselect tests/library/test_river.py
-# Each process has a broker of its own, which its tests may kill.
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+# Each process has a broker of its own, which its tests may kill. Those tests mostly wait, so three
+# processes suit even two cores.
+PARALLEL := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # The tests start hundreds of processes, and none should compile the source again.
 unexport PYTHONDONTWRITEBYTECODE

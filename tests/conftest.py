@@ -21,6 +21,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "kafka_jars" in item.fixturenames:
             item.add_marker("slow")
+    # The longest files go first, so that no process is left with one of them at the end.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    compiling = {item.path for item in items if "quick_compiler" in item.fixturenames}
+    items.sort(key=lambda item: (item.path not in compiling, item.path not in slow))
 
 
 @pytest.hookimpl(wrapper=True)

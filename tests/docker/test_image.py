@@ -60,7 +60,9 @@ def answer(port, path, token=None):
         return connection.getresponse().status
 
 
-def test_the_images_commands_install_start_probe_and_stop_a_worker_and_a_server(tmp_path, quick_compiler, monkeypatch):
+def test_the_images_commands_install_start_probe_and_stop_a_worker_and_a_server(
+    tmp_path, quick_compiler, monkeypatch
+):
     monkeypatch.setenv("CC", quick_compiler)
     try:
         broker = Broker()

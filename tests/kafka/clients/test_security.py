@@ -238,3 +238,15 @@ def test_the_documented_acls_are_enough_for_each_command(stream, broker, command
     allow(stream, {"snapshots": ["READ"], "group": ["DESCRIBE"]} | COMMAND_ACLS[command[0]])
     flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
     stream.succeed(*command, *flags, env=env, input='{"text": "hello"}')
+
+
+def test_the_documented_acls_are_enough_for_a_server(stream, broker, serve):
+    stream.run()
+    for command in "status", "set", "send":
+        allow(stream, COMMAND_ACLS[command])
+    allow(stream, {"snapshots": ["READ", "DESCRIBE_CONFIGS"], "group": ["DESCRIBE"]})
+    flags = *stream.flags, *via(broker, "SASL"), *login("limited")
+    server = serve(*flags, env={"STREAMNB_SASL_PASSWORD": PASSWORD})
+    server.post("/learn", {"text": "w1", "label": "ham"})
+    assert server.patch("/settings", {"alpha": 2})["alpha"] == 2
+    wait_for(lambda: server.get("/status")["learned"] == 1, "the label")
