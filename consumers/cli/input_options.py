@@ -9,16 +9,11 @@ from typing import Annotated
 import typer
 
 from streamnb.consumers.cli.groups import option
-from streamnb.consumers.cli.options import FieldOptions
+from streamnb.consumers.cli.schema_options import FieldOptions
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.files.options import FileFormat, Inputs
-from streamnb.consumers.records.schema import ColumnType
 
 _option = partial(option, "Input")
-
-
-def _names(listed: str | None) -> list[str]:
-    return [name.strip() for name in (listed or "").split(",") if name.strip()]
 
 
 Strict = Annotated[bool, _option("", "Stop at the first row that cannot be used.", "--strict")]
@@ -37,10 +32,6 @@ class FormatOptions(FieldOptions):
     header: Annotated[bool | None, _option("", "Whether the table starts with column names.")] = (
         None
     )
-    columns: Annotated[str | None, _option("A,B", "The only columns to use as features.")] = None
-    ignore: Annotated[str | None, _option("A,B", "Columns to leave out.")] = None
-    numbers: Annotated[str | None, _option("A,B", "Columns that hold numbers.")] = None
-    categories: Annotated[str | None, _option("A,B", "Columns that hold categories.")] = None
 
     def inputs_from(self, paths: Sequence[Path]) -> Inputs:
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
@@ -48,8 +39,6 @@ class FormatOptions(FieldOptions):
             raise UserError("--separator takes one character, or tab")
         if self.decimal not in (None, ".", ","):
             raise UserError("--decimal takes a point or a comma")
-        types: dict[str, ColumnType] = dict.fromkeys(_names(self.numbers), "number")
-        types.update(dict.fromkeys(_names(self.categories), "category"))
         return Inputs(
             paths,
             format=self.format,
@@ -58,9 +47,9 @@ class FormatOptions(FieldOptions):
             decimal=self.decimal,
             header=self.header,
             fields=self.given_fields(),
-            columns=_names(self.columns),
-            ignore=_names(self.ignore),
-            types=types,
+            columns=self.given_columns(),
+            ignore=self.ignored(),
+            types=self.given_types(),
         )
 
 

@@ -5,17 +5,16 @@ A command takes a whole group by annotating one parameter with its dataclass.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from streamnb.consumers.cli.groups import option
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.schema import PARTS
 from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import KINDS
 
-_MODEL, _SETTINGS, _FIELDS = "Model", "Settings", "Message fields"
+_MODEL, _SETTINGS = "Model", "Settings"
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Explain = Annotated[
@@ -135,24 +134,3 @@ class ModelOptions(SettingOptions):
         if not all(name for name, _, _ in pairs):
             raise UserError("--feature-kind takes NAME=KIND, such as body=text")
         return {name: kind for name, _, kind in pairs}
-
-
-def _field(part: str) -> Any:
-    return option(_FIELDS, "NAME", f"The field that holds {part}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class FieldOptions:
-    """Where the parts of a message stand; None where the user did not say."""
-
-    text_field: Annotated[str | None, _field("the text; payload.body reaches inside")] = None
-    email_field: Annotated[str | None, _field("a raw e-mail")] = None
-    features_field: Annotated[str | None, _field("an object of features")] = None
-    label_field: Annotated[str | None, _field("the label")] = None
-    weight_field: Annotated[str | None, _field("the label's weight")] = None
-    id_field: Annotated[str | None, _field("the id")] = None
-
-    def given_fields(self) -> dict[str, str]:
-        """By part, such as `{"text": "payload.body"}`."""
-        names = {part: getattr(self, f"{part}_field") for part in PARTS}
-        return {part: name for part, name in names.items() if name is not None}

@@ -17,8 +17,9 @@ import typer
 from streamnb.consumers.cli.groups import option
 from streamnb.consumers.cli.kafka_options import ConnectionOptions
 from streamnb.consumers.cli.location_options import LocationOptions
-from streamnb.consumers.cli.options import FieldOptions, Json, ModelOptions
+from streamnb.consumers.cli.options import Json, ModelOptions
 from streamnb.consumers.cli.progress import progress_bar
+from streamnb.consumers.cli.schema_options import SchemaOptions
 from streamnb.consumers.errors import UserError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def rebuild(
     kafka: ConnectionOptions,
     exclusions: ExclusionOptions,
     model: ModelOptions,
-    fields: FieldOptions,
+    fields: SchemaOptions,
     start_from: Annotated[
         Path | None,
         # Not from STREAMNB_FROM, which a worker's environment may hold long after it was used.
@@ -92,7 +93,7 @@ def rebuild(
     options = RebuildOptions(
         without=exclusions.exclusions(),
         model=model.spec(),
-        fields=fields.given_fields(),
+        schema=fields.schema(),
         classes=model.class_list(),
         reset=[name.replace("-", "_") for name in reset or ()],
         start_from=start_from,

@@ -11,18 +11,18 @@ from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, 
 from streamnb.consumers.cli.monitoring_options import MonitoringOptions
 from streamnb.consumers.cli.options import (
     Explain,
-    FieldOptions,
     ModelOptions,
     SnapshotInterval,
     StartFrom,
 )
+from streamnb.consumers.cli.schema_options import SchemaOptions
 
 
 def run(
     where: TopicOptions,
     kafka: ConnectionOptions,
     model: ModelOptions,
-    fields: FieldOptions,
+    fields: SchemaOptions,
     monitoring: MonitoringOptions,
     partitions: Partitions = None,
     start_from: StartFrom = None,
@@ -42,12 +42,12 @@ def run(
     Start more with the same --name to share the work. The first one's model is the spam filter
     unless --model says otherwise; later ones take the model from the snapshot.
     """
-    from streamnb.consumers.kafka import Fields, Worker, WorkerOptions
+    from streamnb.consumers.kafka import Worker, WorkerOptions
     from streamnb.consumers.kafka.clients.cluster import check_reachable
 
     options = WorkerOptions(
         model=model.spec(),
-        fields=Fields(**named) if (named := fields.given_fields()) else None,
+        schema=fields.schema(),
         classes=model.class_list(),
         start_from=start_from,
         explain=explain,

@@ -10,7 +10,8 @@ from streamnb.consumers.cli.groups import option
 from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, read_secret
 from streamnb.consumers.cli.location_options import ServerLocationOptions
 from streamnb.consumers.cli.monitoring_options import LogOptions
-from streamnb.consumers.cli.options import FieldOptions, ModelOptions, SnapshotInterval, StartFrom
+from streamnb.consumers.cli.options import ModelOptions, SnapshotInterval, StartFrom
+from streamnb.consumers.cli.schema_options import SchemaOptions
 from streamnb.consumers.errors import UserError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def serve(
     where: ServerLocationOptions,
     kafka: ConnectionOptions,
     model: ModelOptions,
-    fields: FieldOptions,
+    fields: SchemaOptions,
     logs: LogOptions,
     partitions: Partitions = None,
     start_from: StartFrom = None,
@@ -69,7 +70,7 @@ def serve(
 
     It keeps what it learns in --store. With --name it follows the workers' model on Kafka instead.
     """
-    from streamnb.consumers.kafka import Fields, WorkerOptions
+    from streamnb.consumers.kafka import WorkerOptions
     from streamnb.consumers.kafka.clients.cluster import check_reachable
     from streamnb.consumers.server import lifecycle
     from streamnb.consumers.server.kafka_backend import KafkaBackend
@@ -78,7 +79,7 @@ def serve(
     interfaces = listening.interfaces()
     options = WorkerOptions(
         model=model.spec(),
-        fields=Fields(**named) if (named := fields.given_fields()) else None,
+        schema=fields.schema(),
         classes=model.class_list(),
         start_from=start_from,
         partitions=partitions,

@@ -1,6 +1,5 @@
 """`streamnb train`"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +59,9 @@ def train(
                 rejects.add(batch, results.refusals)
                 tally.add(results.labels)
         rejects.finish(tally.events)
-        served.write(file, served.extra | {SCHEMA_KEY: asdict(schema)})
+        served.write(
+            file, served.extra | {SCHEMA_KEY: {"fields": schema.fields, "types": schema.types}}
+        )
     if learner.gives_verdicts and (repeats := tally.events + learned_before - learner.n_learned):
         say(f"{repeats:,} rows repeated or corrected an earlier report, or had no weight.")
     if learned_before:

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from streamnb.consumers.records.schema import Fields
+from streamnb.consumers.records.schema import Fields, Schema
 from streamnb.consumers.serving.spec import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
-    """Where `model`, `fields` or `classes` is left out, the snapshot's holds."""
+    """Where `model`, `fields`, a part of `schema` or `classes` is left out, the snapshot's holds."""
 
     model: ModelSpec = field(default_factory=ModelSpec)
     fields: Fields | None = None
+    #: Columns, their types, an envelope, and the format of values.
+    schema: Schema = field(default_factory=Schema)
     #: The only labels to accept.
     classes: Sequence[str] | None = None
     #: A model file to begin with, while there is no snapshot.

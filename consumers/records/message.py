@@ -25,6 +25,12 @@ class Message(msgspec.Struct, gc=False):
     features: dict[str, Any] | None = None
 
 
+class KeptMessage(Message, gc=False):
+    """With the fields of its record that the prediction is to repeat."""
+
+    kept: dict[str, Any] | None = None
+
+
 class Reason(StrEnum):
     """Why a message was refused, as error records and metrics name it."""
 

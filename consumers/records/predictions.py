@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import UNSET
@@ -24,6 +24,17 @@ class Source(msgspec.Struct, gc=False):
     topic: str
     partition: int
     offset: int
+
+
+class Shape(NamedTuple):
+    """What the user chose about predictions."""
+
+    model_name: str | None = None
+    #: Only this many of the likeliest classes.
+    top_k: int | None = None
+
+
+_USUAL = Shape()
 
 
 class _ModelState(msgspec.Struct, gc=False):
@@ -83,7 +94,9 @@ def encode_one(results: Results) -> bytes:
     return _encode_leniently(record)
 
 
-def encode_parts(results: Results, sources: Sequence[Any] | None = None) -> Iterator[list[bytes]]:
+def encode_parts(
+    results: Results, sources: Sequence[Any] | None = None, shape: Shape = _USUAL
+) -> Iterator[list[bytes]]:
     """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
     part before taking the next."""
     return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources))

@@ -1,12 +1,13 @@
 """Which field of a record holds each part of a message, and the types of its features."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from streamnb.consumers.errors import UserError
 
 # A "code" is a category that JSON would hold as a boolean or a whole number.
 ColumnType = Literal["number", "category", "code", "text"]
+ValueFormat = Literal["json", "text", "mail", "avro", "protobuf"]
 FieldPath = tuple[str, ...]
 
 # The feature that holds a message's text when a model takes text and features together.
@@ -36,6 +37,12 @@ class Schema:
     fields: dict[str, str] = field(default_factory=dict)
     #: The feature columns; None for one in which no value has been seen yet.
     types: dict[str, ColumnType | None] = field(default_factory=dict)
+    _: KW_ONLY
+    columns: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    value_format: ValueFormat | None = None
+    registry: str | None = None
+    unwrap: str | None = None
 
     def paths(self) -> dict[str, FieldPath]:
         """Where each part stands in a nested record. One that `fields` does not move stands under

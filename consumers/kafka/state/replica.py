@@ -35,6 +35,9 @@ class Replica:
         self.lock = threading.Lock()
         self._processor, self._unexplained = self.processor(explain), self.processor(0)
 
+    def keep(self, fields: Sequence[str]) -> None:
+        """Has `answer` copy these fields of each record, or all for "*", into its results."""
+
     def processor(self, explain: int) -> Processor:
         return Processor(self.served, classes=self.lineage.classes, explain=explain, is_log=True)
 

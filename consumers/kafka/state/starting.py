@@ -29,7 +29,7 @@ def first_replica(topics: Topics, options: WorkerOptions, snapshot_id: str) -> R
     served = ServedModel.load(path, options.model) if path else ServedModel.build(options.model)
     lineage = Lineage(
         topics=topics,
-        fields=options.fields or Fields(),
+        fields=options.fields or Fields(**options.schema.fields),
         classes=sorted(options.classes) if options.classes else None,
         origin=snapshot_id if path or served.model.n_learned else EMPTY,
     )

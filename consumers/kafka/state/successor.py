@@ -13,6 +13,7 @@ from streamnb.consumers.kafka.state.label_log import describe
 from streamnb.consumers.kafka.state.lineage import EMPTY, Lineage
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, size
 from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.records.schema import Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.spec import ModelSpec
@@ -26,6 +27,7 @@ class RebuildOptions:
     model: ModelSpec = field(default_factory=ModelSpec)
     #: The field for some parts of a message, such as `{"text": "body"}`.
     fields: Mapping[str, str] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
     classes: Sequence[str] | None = None
     #: Parameters, or "classes", to return to their defaults.
     reset: Collection[str] = ()
@@ -75,7 +77,7 @@ def new_replica(
     classes = options.classes or (None if "classes" in options.reset else old.classes)
     lineage = Lineage(
         topics=old.topics,
-        fields=replace(old.fields, **options.fields),
+        fields=replace(old.fields, **options.fields, **options.schema.fields),
         classes=sorted(classes) if classes else None,
         labels_id=labels_id,
         generation=old.generation,
