@@ -38,6 +38,7 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large"
     TOO_DEEP = "too_deep"
     NOT_JSON = "not_json"
+    UNDECODABLE = "undecodable"
     WRONG_TYPE = "wrong_type"
     NO_TEXT = "no_text"
     NO_FEATURES = "no_features"
