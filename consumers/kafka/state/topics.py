@@ -36,6 +36,8 @@ class Topics:
     errors: str
     snapshots: str
     group: str
+    #: The model's name, which predictions carry. Release 0.1.0 did not store it.
+    name: str | None = dataclasses.field(default=None, compare=False)
     #: The roles that `named` gave their usual names to.
     defaulted: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
@@ -48,12 +50,13 @@ class Topics:
         """
         names = {role: f"{name}.{role}" for role in ROLES} | {"group": f"{name}.workers"}
         given: dict[str, Any] = {role: own for role, own in own_names.items() if own}
-        return cls(**names | given, defaulted=tuple(role for role in names if role not in given))
+        defaulted = tuple(role for role in names if role not in given)
+        return cls(**names | given, name=name, defaulted=defaulted)
 
     def filled_from(self, stored: "Topics") -> "Topics":
         """With a stored model's names in place of those that were not given."""
         names = {role: getattr(stored, role) for role in self.defaulted}
-        return dataclasses.replace(self, **names, defaulted=())
+        return dataclasses.replace(self, **names, name=self.name or stored.name, defaulted=())
 
     def __post_init__(self) -> None:
         names = {role: getattr(self, role) for role in ROLES}
