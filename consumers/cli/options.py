@@ -63,9 +63,23 @@ class SettingOptions:
     ham_threshold: Annotated[
         str | None, option(_SETTINGS, "P", "The greatest probability of spam that is called ham.")
     ] = None
+    threshold: Annotated[
+        list[str] | None,
+        option(
+            _SETTINGS,
+            "CLASS=P",
+            "Predict that class when, and only when, its probability reaches P. Repeats.",
+            "--threshold",
+        ),
+    ] = None
 
     def given_settings(self) -> dict[str, str]:
         values = {name: getattr(self, name) for name in SettingOptions.__dataclass_fields__}
+        for pair in values.pop("threshold") or ():
+            label, _, least = map(str.strip, pair.rpartition("="))
+            if not label:
+                raise UserError("--threshold takes CLASS=P, such as fraud=0.2")
+            values[f"threshold.{label}"] = least
         return {name: value for name, value in values.items() if value is not None}
 
 

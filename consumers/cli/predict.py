@@ -45,6 +45,8 @@ def predict(
     served, schema = read_model(model_file, ModelSpec(pipeline, settings=settings.given_settings()))
     if not served.model.classes_:
         raise UserError(f"the model in {model_file} has learned nothing yet")
+    for warning in served.settings.warnings:
+        say(warning)
     kind = None if served.has_pipeline else served.model.kind
     dataset = Dataset(inputs, Purpose(needs_labels=False, kind=kind, schema=schema))
     processor, rejects = Processor(served, explain=explain), Rejects(say, strict=strict)

@@ -23,11 +23,14 @@ def set_settings(
     """Change settings on every worker and server, at once and with nothing learned again."""
     from streamnb.consumers.kafka import change_settings
     from streamnb.consumers.server.store import commands
-    from streamnb.consumers.serving.settings import NAMES
+    from streamnb.consumers.serving.settings import NAMES, THRESHOLD, class_of_threshold
 
-    changes: dict[str, str | None] = dict.fromkeys(name.replace("-", "_") for name in reset or ())
-    if not changes.keys() <= set(NAMES):
-        raise UserError(f"--reset takes one of {', '.join(NAMES)}")
+    resettable = *NAMES, THRESHOLD
+    changes: dict[str, str | None] = {}
+    for name in reset or ():
+        if not class_of_threshold(name) and (name := name.replace("-", "_")) not in resettable:
+            raise UserError(f"--reset takes one of {', '.join(resettable)}, {THRESHOLD}.CLASS")
+        changes[name] = None
     changes |= settings.given_settings()
     if not changes:
         raise UserError("name a setting to change, such as --alpha 0.5 or --min-count auto")

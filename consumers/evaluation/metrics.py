@@ -48,9 +48,14 @@ class Metrics:
         self._stride = 1
 
     def update(
-        self, labels: Sequence[Any], probabilities: np.ndarray, classes: Sequence[Any]
+        self,
+        labels: Sequence[Any],
+        probabilities: np.ndarray,
+        classes: Sequence[Any],
+        chosen: np.ndarray | None = None,
     ) -> None:
-        """`probabilities` has a column for each of `classes`; a row of zeros is no prediction."""
+        """`probabilities` has a column for each of `classes`; a row of zeros is no prediction.
+        `chosen` is each row's predicted column, by default its likeliest."""
         if not labels:
             return
         truth = self.tally.add(labels)
@@ -60,29 +65,34 @@ class Metrics:
             self._scores = self._bins[: len(self.classes)].reshape(-1, 2, _BINS)
             self._scores[-new:, 0, 0] = self.scored  # so far these classes were given no chance
             self.confusion = np.pad(self.confusion, (0, new))
+        if not columns:
+            return
+        chosen = np.array(columns)[probabilities.argmax(axis=1) if chosen is None else chosen]
         step = _SCORES_AT_ONCE // len(self.classes) + 1
         for start in range(0, len(truth), step):
-            self._add(truth[start : start + step], probabilities[start : start + step], columns)
+            rows = slice(start, start + step)
+            self._add(truth[rows], chosen[rows], probabilities[rows], columns)
 
-    def _add(self, truth: np.ndarray, probabilities: np.ndarray, columns: list[int]) -> None:
+    def _add(
+        self, truth: np.ndarray, chosen: np.ndarray, probabilities: np.ndarray, columns: list[int]
+    ) -> None:
         by_class = np.zeros((len(self.classes), len(truth)))
         by_class[columns] = probabilities.T
-        predicted = by_class.any(axis=0)
-        if predicted.all():
-            self._score(truth, by_class, np.array(columns)[probabilities.argmax(axis=1)])
-        elif predicted.any():
-            best = np.array(columns)[probabilities[predicted].argmax(axis=1)]
-            self._score(truth[predicted], by_class[:, predicted], best)
+        rows = by_class.any(axis=0)
+        if rows.all():
+            self._score(truth, by_class, chosen)
+        elif rows.any():
+            self._score(truth[rows], by_class[:, rows], chosen[rows])
 
-    def _score(self, truth: np.ndarray, by_class: np.ndarray, best: np.ndarray) -> None:
+    def _score(self, truth: np.ndarray, by_class: np.ndarray, chosen: np.ndarray) -> None:
         width, events = len(self.classes), np.arange(len(truth))
-        self._extend_curve(best == truth)
+        self._extend_curve(chosen == truth)
         self.scored += len(truth)
-        np.add.at(self.confusion.ravel(), truth * width + best, 1)
+        np.add.at(self.confusion.ravel(), truth * width + chosen, 1)
         self._loss -= float(np.log(np.maximum(by_class[truth, events], LEAST_PROBABILITY)).sum())
-        # For the best class, 1 - p would round to 0 long before the others' sum does.
+        # For a likely class, 1 - p would round to 0 long before the others' sum does.
         classes = np.arange(width)[:, None]
-        is_best = classes == best
+        is_best = by_class > 0.5
         against = np.where(is_best, np.where(is_best, 0, by_class).sum(axis=0), 1 - by_class)
         with np.errstate(divide="ignore"):
             spread = np.arcsinh(np.log(by_class) - np.log(against))

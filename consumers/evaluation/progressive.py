@@ -43,7 +43,7 @@ class Evaluation:
         else:
             results = self.processor.predict_then_learn(batch.messages)
         self.rejects.add(batch, results.refusals)
-        self.metrics.update(results.labels, results.probabilities, results.classes)
+        self.metrics.update(results.labels, results.probabilities, results.classes, results.columns)
         self._verdicts.update(zip(results.labels, results.verdicts, strict=False))
 
     def _step_delayed(self, batch: RowBatch) -> Results:
@@ -56,11 +56,13 @@ class Evaluation:
                 results.accepted.append(position)
                 results.labels += one.labels
                 results.verdicts += one.verdicts
+                results.known_classes += one.known_classes
                 rows.append(one.probabilities[0])
                 self._held.append((message, file, line))
                 if len(self._held) > self.delay:
                     self._learn_oldest()
         results.classes = list(self.processor.served.model.classes_)
+        results.thresholds = self.processor.served.settings.thresholds
         results.probabilities = np.zeros((len(rows), len(results.classes)))
         for target, row in zip(results.probabilities, rows, strict=True):
             target[: len(row)] = row

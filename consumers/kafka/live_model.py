@@ -11,7 +11,7 @@ from typing import Any
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.writer import CompactedWriter
-from streamnb.consumers.kafka.state.control import control_records
+from streamnb.consumers.kafka.state.control import control_records, read_control
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.recovery import find_wiring, no_model, require_snapshot
 from streamnb.consumers.kafka.state.snapshot_index import Manifest
@@ -19,7 +19,7 @@ from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.status import require_factory, status_of, write_model
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import Watermarks
-from streamnb.consumers.serving.settings import check_settings
+from streamnb.consumers.serving.settings import THRESHOLD, by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import class_of
 
@@ -71,13 +71,17 @@ def export_model(
 def change_settings(connection: Connection, topics: Topics, settings: Mapping[str, Any]) -> None:
     """Change settings on every worker: all of them or, if one does not suit the model, none.
 
-    A value is a number, "auto", or None to return to the initial value.
+    A value is a number, "auto", or None to return to the initial value. "threshold" takes a
+    mapping of classes to such values, or None for all classes.
     """
     with closing(Cluster(connection, topics.group)) as cluster:
         found = find_wiring(cluster, topics.snapshots)
         if not found:
             raise no_model(topics.snapshots)
         kind, wiring = found
+        resets_all = settings.get(THRESHOLD, "") is None  # only that needs to read the topic
+        overrides = read_control(cluster, wiring.topics.control).overrides if resets_all else {}
+        settings = by_class(settings, overrides)
         check_settings(class_of(kind), settings)
         with closing(CompactedWriter(cluster, wiring.topics.control)) as writer:
             writer.write(control_records(settings))

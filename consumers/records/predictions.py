@@ -3,10 +3,12 @@
 import functools
 import itertools
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import UNSET
 
 from streamnb.consumers.records.message import label_name
@@ -30,7 +32,7 @@ class Shape(NamedTuple):
     """What the user chose about predictions."""
 
     model_name: str | None = None
-    #: Only this many of the likeliest classes.
+    #: Only this many of the likeliest classes, and the predicted one.
     top_k: int | None = None
 
 
@@ -38,6 +40,7 @@ _USUAL = Shape()
 
 
 class _ModelState(msgspec.Struct, gc=False):
+    name: Any
     learned: int
     alpha: float
     min_count: float
@@ -49,6 +52,7 @@ class _Prediction(msgspec.Struct, gc=False):
     probabilities: Any
     verdict: Any
     reasons: Any
+    input: Any
     source: Any
     model: _ModelState
     replayed: Any
@@ -57,7 +61,9 @@ class _Prediction(msgspec.Struct, gc=False):
 _ENCODER = msgspec.json.Encoder()
 
 
-def encode_lines(results: Results, sources: Sequence[Any] | None = None) -> Iterator[bytes]:
+def encode_lines(
+    results: Results, sources: Sequence[Any] | None = None, shape: Shape = _USUAL
+) -> Iterator[bytes]:
     """The predictions as JSON Lines, a line for each row of `results`, in parts of about
     `PART_BYTES` at most, besides the ids.
 
@@ -65,30 +71,33 @@ def encode_lines(results: Results, sources: Sequence[Any] | None = None) -> Iter
     refused ones included.
     """
     sources = None if sources is None else results.of_rows(sources)
-    step = max(PART_BYTES // _row_bytes(results), 1)
-    for start in range(0, len(results.accepted), step):
-        part = results if step >= len(results.accepted) else results.cut(start, start + step)
-        of_part = None if sources is None else sources[start : start + step]
+    inputs = [UNSET if kept is None else _json(kept) for kept in results.kept]
+    for start, stop in _parts(results, inputs, shape):
+        part = results if stop - start >= len(results.accepted) else results.cut(start, stop)
+        of_part = None if sources is None else sources[start:stop], inputs[start:stop], shape
         try:
-            lines = _ENCODER.encode_lines(_records(part, of_part))
+            lines = _ENCODER.encode_lines(_records(part, *of_part))
         except (TypeError, ValueError, OverflowError):
-            lines = b"".join(map(_encode_leniently, _records(part, of_part)))
+            lines = b"".join(map(_encode_leniently, _records(part, *of_part)))
         yield lines
 
 
-def encode_one(results: Results) -> bytes:
+def encode_one(results: Results, shape: Shape = _USUAL) -> bytes:
     """The line for the only row. Working by columns would take several times as long."""
     classes, chances = results.classes, results.probabilities.tolist()[0]
-    if results.explanations or results.replayed or not 0 < len(classes) == results.known_classes[0]:
-        return next(encode_lines(results))
+    name, top_k = shape
+    is_unusual = results.explanations or results.replayed or results.kept or top_k
+    if is_unusual or not 0 < len(classes) == results.known_classes[0]:
+        return next(encode_lines(results, None, shape))
     record = _Prediction(
         results.ids[0],
-        classes[chances.index(max(chances))],
+        results.prediction,
         dict(zip(map(label_name, classes), chances, strict=True)),
         results.verdicts[0] if results.verdicts else UNSET,
         UNSET,
         UNSET,
-        _ModelState(results.learned[0], results.alpha, results.min_count),
+        UNSET,
+        _ModelState(name or UNSET, results.learned[0], results.alpha, results.min_count),
         UNSET,
     )
     return _encode_leniently(record)
@@ -99,45 +108,90 @@ def encode_parts(
 ) -> Iterator[list[bytes]]:
     """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
     part before taking the next."""
-    return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources))
+    return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources, shape))
 
 
-def _row_bytes(results: Results) -> int:
-    """The most that a prediction takes. JSON may spend six bytes on a character."""
-    names = sum(map(len, map(str, results.classes)))
+def _parts(results: Results, inputs: list[Any], shape: Shape) -> Iterator[tuple[int, int]]:
+    """Ranges of rows that fit in `PART_BYTES`, or single rows that do not."""
+    n_rows, row_bytes = len(results.accepted), _row_bytes(results, shape)
+    starts: Sequence[int] = range(0, (n_rows + 1) * row_bytes, row_bytes)
+    if inputs:
+        sizes = (row_bytes + (0 if each is UNSET else len(each)) for each in inputs)
+        starts = list(itertools.accumulate(sizes, initial=0))
+    start = 0
+    while start < n_rows:
+        stop = max(bisect_right(starts, starts[start] + PART_BYTES) - 1, start + 1)
+        yield start, stop
+        start = stop
+
+
+def _row_bytes(results: Results, shape: Shape) -> int:
+    """The most that a prediction takes, less its input. JSON may spend six bytes on a character."""
+    names = list(map(len, map(str, results.classes)))
+    if shape.top_k:
+        names = sorted(names)[-shape.top_k - 1 :]
     n_reasons = max((len(each.features) for each in results.explanations if each), default=0)
-    return (
-        300 + 6 * (names + n_reasons * MAX_FEATURE_LENGTH) + 50 * (len(results.classes) + n_reasons)
-    )
+    characters = len(shape.model_name or "") + sum(names) + n_reasons * MAX_FEATURE_LENGTH
+    return 300 + 6 * characters + 50 * (len(names) + n_reasons)
+
+
+def _json(value: Any) -> msgspec.Raw:
+    """Files, records and factories can bring values that UTF-8 or JSON cannot hold."""
+    try:
+        return msgspec.Raw(_ENCODER.encode(value))
+    except (TypeError, ValueError, OverflowError):
+        return msgspec.Raw(json.dumps(msgspec.to_builtins(value, enc_hook=str)).encode())
 
 
 def _encode_leniently(record: _Prediction) -> bytes:
-    """Files and factories can bring ids and classes that UTF-8 or JSON cannot hold."""
     try:
         return _ENCODER.encode(record) + b"\n"
     except (TypeError, ValueError, OverflowError):
-        return json.dumps(msgspec.to_builtins(record, enc_hook=str)).encode() + b"\n"
+        fields: list[Any] = [v if v is UNSET else _json(v) for v in msgspec.structs.astuple(record)]
+        return _ENCODER.encode(_Prediction(*fields)) + b"\n"
 
 
-def _records(results: Results, sources: Sequence[Any] | None) -> Iterator[_Prediction]:
+def _records(
+    results: Results, sources: Sequence[Any] | None, inputs: list[Any], shape: Shape
+) -> Iterator[_Prediction]:
     absent = itertools.repeat(UNSET)
     replayed = (UNSET if label is None else True for label in results.labels)
     return map(
         _Prediction,
         results.ids,
         results.predictions,
-        _probabilities(results),
+        _likeliest(results, shape.top_k) if shape.top_k else _probabilities(results),
         results.verdicts or absent,
         map(_reasons, results.explanations) if results.explanations else absent,
+        inputs or absent,
         absent if sources is None else sources,
         map(
             _ModelState,
+            itertools.repeat(shape.model_name or UNSET),
             results.learned,
             itertools.repeat(results.alpha),
             itertools.repeat(results.min_count),
         ),
         replayed if results.replayed else absent,
     )
+
+
+def _likeliest(results: Results, count: int) -> Iterable[Any]:
+    """A pass for each place is quicker than a sort, and leaves ties in the order of the classes."""
+    if not (count := min(count, len(results.classes))):
+        return itertools.repeat({})
+    left, rows = results.probabilities.copy(), np.arange(len(results.accepted))
+    columns = np.empty((len(rows), count + 1), np.intp)
+    for place in range(count):
+        columns[:, place] = best = left.argmax(axis=1)
+        left[rows, best] = -np.inf
+    columns[:, count] = results.columns  # a dict drops it if it is among them
+    names = np.array(list(map(label_name, results.classes)), object)[columns].tolist()
+    chances = np.take_along_axis(results.probabilities, columns, axis=1).tolist()
+    pairs: Iterable[Any] = map(zip, names, chances)
+    if min(results.known_classes) < count:
+        pairs = map(itertools.islice, pairs, results.known_classes)
+    return map(dict, pairs)
 
 
 def _probabilities(results: Results) -> Iterable[Any]:

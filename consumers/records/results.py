@@ -1,16 +1,17 @@
 """What the processor made of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from streamnb.consumers.records.message import Refusal
+from streamnb.consumers.records.thresholds import choose
 
 _BY_ROW = (
     *("accepted", "ids", "labels", "probabilities"),
-    *("known_classes", "learned", "verdicts", "explanations"),
+    *("known_classes", "learned", "verdicts", "explanations", "kept"),
 )
 
 
@@ -40,21 +41,49 @@ class Results:
     verdicts: list[str] = field(default_factory=list)
     #: With `explain`, each row's `Explanation` (None before two classes are known); else empty.
     explanations: list[Any] = field(default_factory=list)
+    #: What each row's `KeptMessage` keeps; empty if the batch has none.
+    kept: Sequence[dict[str, Any] | None] = ()
     #: Alpha and min_count as the batch began.
     alpha: float = 0.0
     min_count: float = 0
+    #: By class name.
+    thresholds: Mapping[str, float] = field(default_factory=dict)
     #: Whether the model had learned the rows' labels before it predicted them.
     replayed: bool = False
     #: How many messages had a label although they were only to be predicted.
     ignored_labels: int = 0
+    _columns: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
+
+    @property
+    def columns(self) -> np.ndarray:
+        """Where in `classes` each row's prediction is. It means nothing before any learning."""
+        if not self.classes:
+            return np.zeros(len(self.known_classes), np.intp)
+        if self._columns is None:
+            known, thresholds = self.known_classes, self.thresholds
+            self._columns = choose(self.probabilities, self.classes, known, thresholds)
+        return self._columns
+
+    @property
+    def n_untaught(self) -> int:
+        """How many of the first rows came before any learning."""
+        known = self.known_classes
+        return known.count(0) if known and not known[0] else 0
+
+    @property
+    def prediction(self) -> Any:
+        """That of the only row. Working by columns would take several times as long."""
+        if self.thresholds or not self.known_classes[0]:
+            return self.predictions[0]
+        return self.classes[self.probabilities.argmax()]
 
     @property
     def predictions(self) -> list[Any]:
-        """Each row's most probable class; None before any learning."""
+        """Each row's likeliest class, unless a threshold decides; None before any learning."""
         if not self.classes:
             return [None] * len(self.known_classes)
-        best = list(map(self.classes.__getitem__, self.probabilities.argmax(axis=1).tolist()))
-        untaught = self.known_classes.count(0) if best and not self.known_classes[0] else 0
+        best = list(map(self.classes.__getitem__, self.columns.tolist()))
+        untaught = self.n_untaught
         best[:untaught] = [None] * untaught
         return best
 

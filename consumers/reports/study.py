@@ -100,7 +100,8 @@ class Study:
 
 
 def _odds_against_truth(results: Results) -> np.ndarray:
-    """Log-odds of the best wrong class against the true one; -inf where that is yet unknown."""
+    """Log-odds of the best wrong class against the true one; -inf where that is yet unknown, or
+    where a threshold has made the prediction right."""
     columns = {label: column for column, label in enumerate(results.classes)}
     truth = np.array([columns.get(label, -1) for label in results.labels], np.intp)
     if len(columns) < 2:
@@ -109,7 +110,8 @@ def _odds_against_truth(results: Results) -> np.ndarray:
     rows = np.arange(len(truth))
     own = logs[rows, truth]
     logs[rows, truth] = -np.inf
-    return np.where(truth < 0, -np.inf, logs.max(axis=1) - own)
+    odds = logs.max(axis=1) - own
+    return np.where((truth < 0) | ((results.columns == truth) & (odds > 0)), -np.inf, odds)
 
 
 def _excerpt(message: Message) -> str:

@@ -20,6 +20,8 @@ class Backend(Protocol):
     """All its methods but `status` wait for I/O. One thread calls them, and only it changes the
     model."""
 
+    #: What predictions call the model.
+    model_name: str | None
     #: Another takes its place after a rebuild.
     replica: Replica
     #: Why nothing can be written just now, if that is known without trying.

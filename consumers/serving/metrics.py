@@ -35,16 +35,18 @@ class RollingMetrics:
 
     def update(self, results: Results) -> None:
         untaught = results.known_classes.count(0)
+        best = results.columns[untaught:]
         probabilities, labels = results.probabilities[untaught:], results.labels[untaught:]
         if None in labels:
-            probabilities = probabilities[[label is not None for label in labels]]
+            rows = [label is not None for label in labels]
+            probabilities, best = probabilities[rows], best[rows]
             labels = [label for label in labels if label is not None]
         if not len(probabilities):
             return
         columns = {label: column for column, label in enumerate(results.classes)}
         # A label of weight 0 may have added no class.
         truth = np.fromiter(map(columns.get, labels, repeat(-1)), np.intp)
-        hits = probabilities.argmax(axis=1) == truth
+        hits = best == truth
         given = np.where(truth < 0, 0, probabilities[np.arange(len(truth)), truth])[-WINDOW:]
         losses = -np.log(np.maximum(given, LEAST_PROBABILITY))
         self.scored += len(hits)

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
-from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
+from streamnb.consumers.records.message import (
+    KeptMessage,
+    Message,
+    Reason,
+    Refusal,
+    is_labelled,
+    short_id,
+)
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.labels import FORGET, Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
@@ -113,7 +120,7 @@ class Processor:
     def _predict_alone(self, batch: Messages) -> Results | None:
         """For one good message, keeping track of rows would cost several times its prediction."""
         (message,), (x,), model = batch, self._inputs(batch), self.served.model
-        if isinstance(message, Refusal) or type(x) is Refusal:
+        if type(message) is not Message or type(x) is Refusal:
             return None
         if not (outcome := self._runner.score_at_once(x)):
             return None
@@ -127,6 +134,7 @@ class Processor:
             verdicts=outcome.verdicts,
             alpha=model.alpha,
             min_count=model.min_count,
+            thresholds=self.served.settings.thresholds,
             ignored_labels=int(message.label is not None),
         )
 
@@ -140,8 +148,10 @@ class Processor:
             results.ignored_labels = len(rows.labels) - rows.labels.count(None)
             self._run(rows, work)
         results.refusals.sort(key=operator.itemgetter(0))
-        results.classes = model.classes_
+        results.classes, results.thresholds = model.classes_, self.served.settings.thresholds
         results.probabilities = stack(work.blocks, results.classes)
+        if work.scoring and KeptMessage in map(type, batch):
+            results.kept = [getattr(batch[i], "kept", None) for i in results.accepted]
         return results
 
     def _usable(self, batch: Messages, work: _Pass) -> _Rows:

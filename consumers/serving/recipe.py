@@ -7,9 +7,10 @@ from typing import Any
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.serving.limits import Limits
 from streamnb.consumers.serving.model import ServedModel
-from streamnb.consumers.serving.settings import AUTO
+from streamnb.consumers.serving.settings import AUTO, THRESHOLD, class_of_threshold
 from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import KINDS, create
+from streamnb.spam.labels import CLASSES
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,16 @@ class Recipe:
         chosen = {
             name: values[name] for name, usual in _defaults(kind).items() if values[name] != usual
         }
+        chosen |= {name: value for name, value in values.items() if class_of_threshold(name)}
         return cls(kind, served.needs_factory, chosen)
 
     def without(self, names: Collection[str]) -> "Recipe":
         """With those choices back at their defaults."""
-        if not set(names) <= (known := _defaults(self.kind)).keys():
+        known = [*_defaults(self.kind), THRESHOLD]
+        if not set(names) <= set(known):
             raise UserError(f"--reset takes classes or one of {', '.join(known)}")
-        return replace(self, chosen={k: v for k, v in self.chosen.items() if k not in names})
+        kept = {name: v for name, v in self.chosen.items() if name.partition(".")[0] not in names}
+        return replace(self, chosen=kept)
 
     def build(self, spec: ModelSpec) -> ServedModel:
         """An empty model. Another kind takes over those of the choices that it has too."""
@@ -60,6 +64,10 @@ class Recipe:
     def _with_settings(self, served: ServedModel, spec: ModelSpec) -> ServedModel:
         live = served.settings.values
         kept = {name: v for name, v in self.chosen.items() if name in live and type(v) is not dict}
+        for name, value in self.chosen.items():
+            label = class_of_threshold(name)
+            if label and (label in CLASSES or not served.model.gives_verdicts):
+                kept[name] = value
         served.settings.seed(kept | dict(spec.settings))
         return served
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.thresholds import choose
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.spec import refuse_if_factory_needed
 from streamnb.engine.outcome import Outcome
@@ -158,7 +159,7 @@ class Runner:
         """The model's `Explanation`, cut to its strongest features. One that fails is None and no
         refusal, or a worker that explains would learn other labels than one that does not."""
         try:
-            found = self._model.explain_one(event)
+            found = self._model.explain_one(event, *self._chosen_class(event))
             return found and dataclasses.replace(
                 found, features=dict(islice(found.features.items(), self._n_reasons))
             )
@@ -166,3 +167,11 @@ class Runner:
             if not is_caused_by_input(error):
                 raise
             return None
+
+    def _chosen_class(self, event: Any) -> list[Any]:
+        """The predicted class, if thresholds may make that another than the likeliest."""
+        thresholds = self._served.settings.thresholds
+        if not (thresholds and (classes := self._model.classes_)):
+            return []
+        probabilities = np.array([self._own_scores(event)[0]])
+        return [classes[choose(probabilities, classes, [len(classes)], thresholds)[0]]]

@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streamnb.consumers.kafka.clients.cluster import Cluster
-from streamnb.consumers.serving.settings import NAMES
+from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH
+from streamnb.consumers.serving.settings import NAMES, THRESHOLD
 
 _MAX_NAME_LENGTH = 60
+_THRESHOLD = f"{THRESHOLD}.".encode()
+_MAX_THRESHOLD_NAME_BYTES = len(_THRESHOLD) + 4 * MAX_LABEL_LENGTH + 1
 # Far above any setting. They bound the memory that a wrongly aimed producer can take.
 _MAX_VALUE_BYTES = 1000
 _MAX_UNKNOWN_KEYS = 1000
@@ -37,7 +40,9 @@ def read_control(cluster: Cluster, topic: str) -> Control:
     overrides = control.overrides
     for batch in cluster.read({(topic, 0): span}):
         for offset, key, value in zip(batch.offsets, batch.keys, batch.values, strict=True):
-            name = (key or b"")[:_MAX_NAME_LENGTH].decode(errors="replace")
+            key = key or b""
+            length = _MAX_THRESHOLD_NAME_BYTES if key.startswith(_THRESHOLD) else _MAX_NAME_LENGTH
+            name = key[:length].decode(errors="replace")
             if found := _ANNOUNCEMENT.fullmatch(name):
                 control.generation = max(control.generation, int(found[1]))
             elif name in NAMES or name in overrides or len(overrides) < _MAX_UNKNOWN_KEYS:

@@ -348,7 +348,7 @@ function showAnswer(problem) {
       : [
           "The answer is ",
           tag(verdict),
-          `: ${chance(chances[0][1])} for `,
+          `: ${chance(answer.probabilities[best] ?? chances[0][1])} for `,
           element("bdi", best),
           ".",
         ],
@@ -376,6 +376,8 @@ function remark(chances) {
   if (!chances.length)
     return "There is none yet, because the model has learned nothing. Teach it below.";
   if (chances.length === 1) return "This is the only class that the model knows. Teach it another.";
+  if (!answer.verdict && answer.probabilities[answer.prediction] < chances[0][1])
+    return "A threshold makes this the answer, although another class is likelier.";
   if (answer.verdict === "unsure") {
     const { spam } = answer.probabilities;
     return spam >= status.settings.ham_threshold && spam <= status.settings.spam_threshold

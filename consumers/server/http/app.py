@@ -12,13 +12,14 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from streamnb.consumers.errors import BadSetting, Unavailable, UserError
-from streamnb.consumers.records.predictions import encode_lines, encode_one
+from streamnb.consumers.records.predictions import Shape, encode_lines, encode_one
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.http.description import ModelDescription
 from streamnb.consumers.server.http.guard import Rejection, check_access
 from streamnb.consumers.server.http.requests import Request, rejection_of
 from streamnb.consumers.server.service import Service
+from streamnb.consumers.serving.settings import by_class
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 _JSON = "application/json"
 _MOST_REASONS = 1000
+_Setting = float | str | None
 _FILES = {
     "/": ("server/console/index.html", "text/html"),
     "/console.css": ("server/console/console.css", "text/css"),
@@ -49,7 +51,7 @@ _GET_HEADERS = [
 class Application:
     def __init__(self, service: Service, token: str | None) -> None:
         self._service, self._token = service, token.encode() if token else None
-        self._description = ModelDescription()
+        self._description, self._shape = ModelDescription(), Shape(service.backend.model_name)
         self._routes: dict[str, dict[str, Handler]] = {
             "/predict": {"POST": self._predict},
             "/learn": {"POST": self._learn},
@@ -87,7 +89,7 @@ class Application:
     def predict_directly(self, request: Request) -> bytes:
         """For one message in a POST to /predict. Raises Rejection or UserError."""
         check_access(request.headers, self._token)
-        return encode_one(self._results(request))
+        return encode_one(self._results(request), self._shape)
 
     def _route(self, request: Request, method: str, path: str) -> Handler:
         check_access(request.headers, self._token, path in _PUBLIC)
@@ -99,7 +101,7 @@ class Application:
         return handler
 
     async def _predict(self, request: Request) -> Response:
-        return _predictions(self._results(request), request.is_list)
+        return _predictions(self._results(request), self._shape, request.is_list)
 
     def _results(self, request: Request) -> Results:
         service, explain = self._service, request.count("explain", 0, _MOST_REASONS)
@@ -109,13 +111,14 @@ class Application:
         service, explain = self._service, request.count("explain", 0, _MOST_REASONS)
         messages = request.messages(service.format)
         results = await service.learn(messages, explain=explain, interface="http")
-        return _predictions(results, request.is_list)
+        return _predictions(results, self._shape, request.is_list)
 
     async def _settings(self, _: Request) -> Response:
         return _json(self._service.served.settings.values)
 
     async def _change_settings(self, request: Request) -> Response:
-        await self._service.change_settings(request.json(dict[str, float | str | None]))
+        changes = request.json(dict[str, _Setting | dict[str, _Setting]])
+        await self._service.change_settings(by_class(changes, self._service.served.settings.names))
         return await self._settings(request)
 
     async def _status(self, _: Request) -> Response:
@@ -153,14 +156,14 @@ def _json(content: Any, status: int = 200, headers: dict[str, str] | None = None
     return Response(msgspec.json.encode(content, enc_hook=str), status, headers, _JSON)
 
 
-def _predictions(results: Results, is_list: bool) -> Response:
+def _predictions(results: Results, shape: Shape, is_list: bool) -> Response:
     if not is_list:
-        return Response(encode_one(results), media_type=_JSON)
+        return Response(encode_one(results, shape), media_type=_JSON)
 
     async def parts() -> AsyncIterator[bytes]:
         """With many classes, the answer can be far larger than the request."""
         before = b"["
-        for lines in encode_lines(results):
+        for lines in encode_lines(results, None, shape):
             yield before + lines[:-1].replace(b"\n", b",\n")
             before = b",\n"
         yield b"]\n" if results.accepted else b"[]\n"

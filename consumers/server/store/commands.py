@@ -25,7 +25,7 @@ from streamnb.consumers.server.store import model
 from streamnb.consumers.server.store.database import Database
 from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN
 from streamnb.consumers.serving.recipe import Recipe
-from streamnb.consumers.serving.settings import check_settings
+from streamnb.consumers.serving.settings import by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
 from streamnb.kinds import class_of
 
@@ -54,6 +54,7 @@ def export_model(path: Path, output: Path, factory: Any, last_snapshot: bool) ->
 
 def change_settings(path: Path, changes: Mapping[str, Any]) -> None:
     with closing(Database(path)) as database, database.writing():
+        changes = by_class(changes, database.settings())
         check_settings(class_of(model.require_info(database).kind), changes)
         database.change_settings(changes)
 
