@@ -29,12 +29,16 @@ def send(
     from streamnb.consumers.files.options import Purpose
     from streamnb.consumers.files.rejects import Rejects
     from streamnb.consumers.kafka import Sender
+    from streamnb.consumers.records.schema import Schema
 
     inputs, rejects = source.inputs(seed if shuffle else None), Rejects(say, strict=strict)
     with Sender(kafka.connection(), where.topics(), partitions) as sender:
         if not sender.kind:
             say(f"No worker has run as {where.name} yet: the messages will wait for one.")
-        dataset = Dataset(inputs, Purpose(needs_labels=False, kind=sender.kind))
+        # A table is read with the model's columns and types, unless the user names others.
+        layout = sender.schema.layout()
+        known = Schema(**layout) if layout["types"] and not inputs.columns else None
+        dataset = Dataset(inputs, Purpose(needs_labels=False, kind=sender.kind, schema=known))
         try:
             with reading(dataset) as batches:
                 for batch in batches:

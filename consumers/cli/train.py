@@ -32,9 +32,10 @@ def train(
     from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
     from streamnb.consumers.evaluation.tally import LabelTally
     from streamnb.consumers.files.columns import listing
-    from streamnb.consumers.files.models import SCHEMA_KEY, open_for_learning, open_to_add
+    from streamnb.consumers.files.models import open_for_learning, open_to_add
     from streamnb.consumers.files.rejects import Rejects
     from streamnb.consumers.records.message import Reason, label_name
+    from streamnb.consumers.records.schema import LAYOUT
     from streamnb.consumers.reports import terminal
     from streamnb.consumers.serving.model import ServedModel
     from streamnb.consumers.serving.processor import Processor
@@ -60,7 +61,7 @@ def train(
                 tally.add(results.labels)
         rejects.finish(tally.events)
         served.write(
-            file, served.extra | {SCHEMA_KEY: {"fields": schema.fields, "types": schema.types}}
+            file, served.extra | {LAYOUT: {"fields": schema.fields, "types": schema.types}}
         )
     if learner.gives_verdicts and (repeats := tally.events + learned_before - learner.n_learned):
         say(f"{repeats:,} rows repeated or corrected an earlier report, or had no weight.")

@@ -1,14 +1,15 @@
 """Decides from a file's first rows which column holds what."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.schema import ColumnType, Schema
+from streamnb.consumers.records.reader import MAIL_START
+from streamnb.consumers.records.schema import ColumnType, Schema, find, fold
+from streamnb.consumers.records.values import read_code
 
 from .options import Inputs, Purpose
-from .values import infer_type, is_prose, read_code
+from .values import infer_type, is_prose
 
 Sample = Mapping[str, Sequence[str]]
 
@@ -21,20 +22,7 @@ TEXT_NAMES = ("text", "message", "content", "body", "sms")
 FEATURES_ONLY = ("numbers", "categories")  # what the models that take no text read
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:uu)?id|^index|^unnamed: 0)$|[a-z]I[dD]$")
-_MAIL_HEADER = re.compile(r"From |[!-9;-~]+:")
 _LISTED_COLUMNS = 30
-
-
-def fold(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
-
-
-def find(name: str, names: Iterable[str]) -> str | None:
-    """The column with this name, in this letter case if there is one and else in any."""
-    if name in names:
-        return name
-    wanted = fold(name)
-    return next((other for other in names if fold(other) == wanted), None)
 
 
 def listing(names: Iterable[str]) -> str:
@@ -134,7 +122,7 @@ class SchemaGuesser:
         self._take("text", filter(self._may_be_text, named))
         # Most columns named "email" hold addresses.
         email = find("email", self._free())
-        if email and any(map(_MAIL_HEADER.match, self._sample[email])):
+        if email and any(map(MAIL_START.match, self._sample[email])):
             self._take("email", [email])
 
     def _may_be_text(self, name: str) -> bool:

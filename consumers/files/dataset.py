@@ -8,11 +8,12 @@ from pathlib import Path
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.message import Message
-from streamnb.consumers.records.schema import Schema
+from streamnb.consumers.records.schema import Schema, fold
+from streamnb.consumers.serving.labels import spelling_key
 
 from . import mail
 from .batch import Row, RowBatch
-from .columns import fold, listing
+from .columns import listing
 from .csv.reader import CsvFile
 from .describing import describe_columns, describe_objects
 from .json import JsonLinesFile
@@ -78,7 +79,9 @@ class Dataset:
         """The kind of model that suits the first rows, and why."""
         messages = [each for each in self.first.messages if isinstance(each, Message)]
         has_text = any(each.text is not None or each.email is not None for each in messages)
-        labels = Counter(fold(str(each.label)) for each in messages if each.label is not None)
+        labels = Counter(
+            spelling_key(str(each.label)) for each in messages if each.label is not None
+        )
         names = ["spam", "ham"]
         if fold(self.schema.fields.get("label", "")) in ("spam", "is_spam"):
             names += ["0", "1", "true", "false"]

@@ -4,18 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.schema import Schema
+from streamnb.consumers.records.schema import Schema, find, fold
+from streamnb.consumers.records.values import as_cell, read_cells
 
-from .columns import Sample, find, fold, listing
+from .columns import Sample, listing
 from .options import Inputs
-from .values import (
-    find_decimal_mark,
-    infer_type,
-    read_categories,
-    read_category,
-    read_code,
-    read_numbers,
-)
+from .values import find_decimal_mark, infer_type
 
 _MARKS = {".": "point", ",": "comma"}
 
@@ -54,24 +48,23 @@ class FeatureColumns:
                 "name the decimal mark with --decimal , or --decimal ."
             ) from error
 
-    def read(self, name: str, cells: Sequence[str], problems: dict[int, str]) -> Sequence[Any]:
-        """A feature's values. Rows whose cell is not of its type are added to `problems`."""
-        if self._types[name] is None and (found := infer_type(name, cells)):
+    def settle_type(self, name: str, values: Sequence[Any]) -> None:
+        """For a column in which no value has been seen so far."""
+        if self._types[name] is None and (found := infer_type(name, list(map(as_cell, values)))):
             self._types[name] = "category" if found == "text" else found
 
-        def bad(position: int) -> None:
-            problem = f"{name} holds {cells[position][:40]!r}, which is no number"
-            hint = f"with a decimal {_MARKS[self.decimal]} (see --decimal, --categories)"
-            problems.setdefault(position, f"{problem} {hint}")
+    def problem(self, name: str, value: Any) -> str:
+        hint = f"with a decimal {_MARKS[self.decimal]} (see --decimal, --categories)"
+        return f"{name} holds {as_cell(value)[:40]!r}, which is no number {hint}"
 
-        match self._types[name]:
-            case "text":
-                return cells
-            case "category":
-                return read_categories(cells, read_category)
-            case "code":
-                return read_categories(cells, read_code)
-        return read_numbers(cells, self.decimal, bad)
+    def read(self, name: str, cells: Sequence[str], problems: dict[int, str]) -> Sequence[Any]:
+        """A feature's values. Rows whose cell is not of its type are added to `problems`."""
+
+        def bad(position: int) -> None:
+            problems.setdefault(position, self.problem(name, cells[position]))
+
+        self.settle_type(name, cells)
+        return read_cells(self._types[name], cells, self.decimal, bad)
 
     def rows(
         self, columns: Mapping[str, Sequence[str]], problems: dict[int, str]

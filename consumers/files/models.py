@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.schema import TEXT_FEATURE, ColumnType, Schema
+from streamnb.consumers.records.schema import LAYOUT, TEXT_FEATURE, ColumnType, Schema, find
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.spec import ModelSpec
 
-from .columns import FEATURES_ONLY, find, listing
+from .columns import FEATURES_ONLY, listing
 from .dataset import Dataset
 from .options import Inputs, Purpose
 
-SCHEMA_KEY = "layout"  # in the `extra` of a model file
 _TYPE_OF_KIND: dict[str, ColumnType] = {
     "text": "text",
     "categorical": "code",
@@ -57,7 +56,7 @@ def open_to_add(
     for name, kind in asked.items():
         if kinds.get(find(name, kinds)) != kind:
             raise UserError(f"{path}: the stored model was not built with {name}={kind}")
-    stored, known = Schema(**served.extra.get(SCHEMA_KEY, {})), _known_schema(served)
+    stored, known = Schema(**served.extra.get(LAYOUT, {})), _known_schema(served)
     if known:
         _refuse_other_columns(path, inputs, known)
     purpose = Purpose(
@@ -91,7 +90,7 @@ def read_model(path: Path, spec: ModelSpec | None = None) -> tuple[ServedModel, 
 
 
 def _known_schema(served: ServedModel) -> Schema | None:
-    schema = Schema(**served.extra.get(SCHEMA_KEY, {}))
+    schema = Schema(**served.extra.get(LAYOUT, {}))
     if not schema.types and not served.has_pipeline:
         schema.types = _types_from_values(served.model)
     return schema if schema.fields or schema.types else None

@@ -1,18 +1,13 @@
 """Makes one label of those that differ only in how they were typed."""
 
-import unicodedata
 from collections.abc import Sequence
 from itertools import repeat
 
-from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH
+from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH, spelling_key
 
 from .batch import RowBatch
 
 _REMEMBERED = 10_000  # a column with more values is no label, and the processor says so
-
-
-def _key(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).strip().casefold()
 
 
 class Spellings:
@@ -20,7 +15,7 @@ class Spellings:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._listed = set(classes)
-        self._first = {_key(label): label for label in classes}
+        self._first = {spelling_key(label): label for label in classes}
         #: What each changed spelling was read as.
         self.merged: dict[str, str] = {}
 
@@ -40,7 +35,7 @@ class Spellings:
         if not isinstance(label, str) or label in self._listed or len(label) > MAX_LABEL_LENGTH:
             return False
         if len(self._first) + len(self.merged) < _REMEMBERED:
-            first = self._first.setdefault(_key(label), label.strip())
+            first = self._first.setdefault(spelling_key(label), label.strip())
             if first != label:
                 self.merged[label] = first
         return label in self.merged

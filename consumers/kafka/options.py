@@ -10,7 +10,7 @@ from streamnb.consumers.serving.spec import ModelSpec
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
-    """Where `model`, `fields`, a part of `schema` or `classes` is left out, the snapshot's holds."""
+    """What is left out of `model`, `fields`, `schema` or `classes` is as the snapshot has it."""
 
     model: ModelSpec = field(default_factory=ModelSpec)
     fields: Fields | None = None

@@ -3,28 +3,28 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Self
 
 import msgspec
 from kafka.partitioner.default import murmur2
 
+from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients import client_for
 from streamnb.consumers.kafka.clients.base import Partition
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.connection import Connection
-from streamnb.consumers.kafka.clients.writer import RecordLimit
+from streamnb.consumers.kafka.clients.writer import RecordLimit, record_bytes
 from streamnb.consumers.kafka.state.lineage import Wiring
 from streamnb.consumers.kafka.state.recovery import find_wiring
 from streamnb.consumers.kafka.state.topics import Topics, create_missing
+from streamnb.consumers.records.formats.format import Encoded, Format
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled, short_id
-from streamnb.consumers.records.schema import Fields
 from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.kinds import KINDS, class_of
 
 _FLUSH_TIMEOUT = 30.0
 
-Records = dict[Partition, list[tuple[bytes | None, bytes]]]  # keys and values
+Records = dict[Partition, list[Encoded]]
 
 
 class Sender:
@@ -41,7 +41,7 @@ class Sender:
     ) -> None:
         with contextlib.closing(Cluster(connection, topics.group)) as cluster:
             found = find_wiring(cluster, topics.snapshots)
-            wiring = found[1] if found else Wiring(topics=topics, fields=Fields())
+            wiring = found[1] if found else Wiring(topics=topics)
             topics = wiring.topics
             create_missing(cluster, topics.specs(partitions))
             self._inputs = cluster.existing(topics.inputs)
@@ -55,7 +55,9 @@ class Sender:
         )
         self._topics = topics
         self._limit = min(limits, key=lambda limit: limit.batch_bytes)
-        self._encode = wiring.format().encode
+        self._format, self._checked = Format(wiring.schema), set[str]()
+        #: How the workers read their topics.
+        self.schema = wiring.schema
         client = client_for(connection)
         self._producer = client.producer(connection, topics.inputs, self._limit.batch_bytes)
         self._turn = 0
@@ -84,23 +86,28 @@ class Sender:
                 message = msgspec.structs.replace(message, label=None)
             if self._for_mail_filter:
                 message = without_attachments(message)
-            key = None if message.id is None else str(short_id(message.id)).encode()
-            value = self._encode(message)
-            if len(key or b"") + len(value) > self._limit.payload_bytes:
+            if isinstance(record := self._format.encode(message), Refusal):
+                refusals.append((position, record))
+                continue
+            key, value, headers = record
+            if key is None and message.id is not None:
+                key = str(short_id(message.id)).encode()
+            if record_bytes(key, value, headers or []) > self._limit.payload_bytes:
                 detail = f"the topic takes messages of up to {self._limit.payload_bytes:,} bytes"
                 refusals.append((position, Refusal(Reason.TOO_LARGE, detail)))
             else:
-                records[self._partition(message, key)].append((key, value))
+                records[self._partition(message, key)].append(Encoded(key, value, headers))
         return records, refusals
 
     def deliver(self, encoded: Sequence[Records], timeout: float = _FLUSH_TIMEOUT) -> None:
         parts = [part for records in encoded for part in records.items()]
-        for partition, pairs in parts:
-            keys, values = zip(*pairs, strict=True)
-            self._producer.send(partition, keys, values, repeat(None))
+        for topic in {topic for (topic, _), _ in parts} - self._checked:
+            self._refuse_if_registered(topic)
+        for partition, records in parts:
+            self._producer.send(partition, *zip(*records, strict=True))
         self._producer.flush(timeout)
-        for (topic, _), pairs in parts:
-            self.sent[topic] += len(pairs)
+        for (topic, _), records in parts:
+            self.sent[topic] += len(records)
 
     def close(self) -> None:
         self._producer.close()
@@ -110,6 +117,14 @@ class Sender:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _refuse_if_registered(self, topic: str) -> None:
+        if (registry := self._format.registry) and registry.has_subject(topic):
+            raise WorkerError(
+                f"{topic} has a schema in the registry, so its other readers could not read the "
+                "JSON that streamnb writes. Write to it with that schema's serializer."
+            )
+        self._checked.add(topic)
 
     def _partition(self, message: Message, key: bytes | None) -> Partition:
         topic = self._topics.labels if is_labelled(message) else self._topics.events

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.monitoring.monitor import Monitor
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.server.backend import Backend, Refused
@@ -115,7 +116,7 @@ class Service:
     def _use_newest_replica(self) -> None:
         self.replica = replica = self.backend.replica
         #: How requests write their messages.
-        self.format = replica.lineage.format()
+        self.format = Format(replica.lineage.schema.for_requests())
         self._processor = lru_cache(8)(replica.processor)
         self.monitor.served, self.monitor.generation = replica.served, replica.lineage.generation
 

@@ -60,13 +60,19 @@ def _as_sent(message: Message) -> Any:
     return _text(message) if message.features is None else _features_with_text(message)
 
 
-_NOTHING = Refusal(Reason.NO_TEXT, "the message has no text, e-mail or features")
-_NO_FEATURES = Refusal(Reason.NO_FEATURES, "the message has no features")
+_FLAT = "for a flat record, name its features with --columns, or start --from a trained model"
+_NOTHING = Refusal(Reason.NO_TEXT, f"the message has no text, e-mail or features; {_FLAT}")
+_NO_FEATURES = Refusal(Reason.NO_FEATURES, f"the message has no features; {_FLAT}")
+_NO_TEXT = Refusal(
+    Reason.NO_TEXT,
+    "the message has no text or e-mail; name its field with --text-field, or for a table's "
+    "record use --model mixed with --columns",
+)
 _FEATURES = ModelInput(attrgetter("features"), _NO_FEATURES)
 
 PIPELINE_INPUT = ModelInput(_as_sent, _NOTHING)
 INPUTS: dict[Reads, ModelInput] = {
-    "mail": ModelInput(_mail_or_text, Refusal(Reason.NO_TEXT, "the message has no text or e-mail")),
+    "mail": ModelInput(_mail_or_text, _NO_TEXT),
     "counts": ModelInput(_text_or_counts, _NOTHING),
     "numbers": _FEATURES,
     "categories": _FEATURES,

@@ -1,5 +1,6 @@
 """Labels as messages carry them, into the model's classes."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,11 @@ FORGET = "forget"
 _NO_LABEL = Refusal(Reason.NO_LABEL, "the message has no label")
 
 
+def spelling_key(label: str) -> str:
+    """The same for labels that differ only in how they were typed."""
+    return unicodedata.normalize("NFKC", label).strip().casefold()
+
+
 def check_names(classes: Sequence[Any]) -> None:
     """A model that the library taught may have classes that a prediction could not tell apart."""
     for name, count in Counter(map(label_name, classes)).most_common(1):
@@ -26,7 +32,8 @@ def check_names(classes: Sequence[Any]) -> None:
 class Labels:
     """Decides which class a label means.
 
-    Labels with the same name are one class, which keeps the type that it first came with.
+    Labels with the same name are one class, which keeps the type that it first came with. So are
+    those that differ only in letter case or surrounding spaces, unless `allowed` lists each.
     `allowed` lists the only labels to accept, however many; `translate` maps the spellings of a
     label to one, and raises ValueError for a label that the model does not take. With
     `forgets`, FORGET is taken, and means no class.
@@ -44,12 +51,14 @@ class Labels:
         self._classes: list[Any] = []
         self._known: set[Any] = set()
         self._by_name: dict[str, Any] = {}
+        self._by_spelling: dict[str, str] = {}
         self._translate = translate
         try:
             spelled = [translate(label) if translate else label for label in allowed or ()]
         except ValueError as error:
             raise UserError(f"--classes does not suit this model: {error}") from error
         self._allowed = {label_name(label) for label in spelled}
+        self._allowed_spellings = _by_spelling(sorted(self._allowed))
 
     def follow(self, classes: list[Any]) -> bool:
         """Takes the model's classes as they are now, and says whether they have changed."""
@@ -57,6 +66,7 @@ class Labels:
             return False
         self._classes, self._known = classes, set(classes)
         self._by_name = {label_name(known): known for known in classes}
+        self._by_spelling = _by_spelling(list(self._by_name))
         return True
 
     def expect(self, label: Any) -> bool:
@@ -88,6 +98,11 @@ class Labels:
             except ValueError:
                 return Refusal(Reason.UNKNOWN_LABEL, "the label means neither spam nor ham")
         name = label_name(label)
+        if isinstance(label, str) and name not in (self._allowed or self._by_name):
+            spellings = self._allowed_spellings or self._by_spelling
+            if not (label := spellings.get(spelling_key(name), name.strip())):
+                return None if optional else _NO_LABEL
+            name = label
         if self._allowed and name not in self._allowed:
             return Refusal(Reason.UNKNOWN_LABEL, "the label is not one of --classes")
         if name in self._by_name:
@@ -99,6 +114,10 @@ class Labels:
             # Python holds True equal to 1, so the model could not keep them apart.
             return Refusal(Reason.BAD_LABEL, "the labels mix true and false with 1 and 0")
         return label
+
+
+def _by_spelling(names: list[str]) -> dict[str, str]:
+    return {spelling_key(name): name for name in reversed(names)}
 
 
 def _problem(label: Any) -> str | None:

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Message
 from tests.files.reading import messages, plain, read, refused_lines
 
@@ -14,9 +16,7 @@ def test_messages_are_decoded_as_a_worker_decodes_them(tmp_path):
         b'{"text": 5}',
         b"[" * 5000,
     ]
-    assert messages(read(tmp_path, b"\n".join(lines), "in.jsonl")) == plain(
-        JsonFormat().decode(lines)
-    )
+    assert messages(read(tmp_path, b"\n".join(lines), "in.jsonl")) == plain(Format().decode(lines))
 
 
 def test_lines_are_numbered_past_blank_and_broken_ones(tmp_path):
@@ -62,3 +62,14 @@ def test_a_key_that_first_appears_late_is_a_feature_too(tmp_path):
 def test_a_json_document_is_refused_with_the_remedy(tmp_path, content):
     with pytest.raises(UserError, match="jq -c"):
         read(tmp_path, content, "in.json")
+
+
+def test_columns_inside_objects_are_learned(cli, tmp_path):
+    rows = [
+        {"tx": {"amount": n % 2 * 50 + n / 10, "country": "NL"}, "label": n % 2} for n in range(40)
+    ]
+    (tmp_path / "nested.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    summary = cli("train nested.jsonl --columns tx.amount,tx.country -o m --json").json
+    assert summary["features"] == 2
+    found = cli("predict m nested.jsonl").records
+    assert [each["prediction"] for each in found] == [row["label"] for row in rows]

@@ -7,7 +7,7 @@ import json
 import pytest
 
 import streamnb
-from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.format import Format
 from tests.serving.helpers import processor, records
 from tests.spam.samples import mail, stream, trained
 
@@ -33,7 +33,7 @@ def write(path, rows):
 
 
 def payloads(rows):
-    return JsonFormat().decode([json.dumps(row).encode() for row in rows])
+    return Format().decode([json.dumps(row).encode() for row in rows])
 
 
 def assert_answers_as(predictions, model, messages):

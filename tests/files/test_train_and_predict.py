@@ -4,7 +4,7 @@ import json
 import pytest
 
 import streamnb
-from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 from tests.files.samples import pipeline, shop, texts, write_csv, write_shop, write_texts
@@ -77,7 +77,7 @@ def test_a_trained_model_goes_on_learning_from_json_with_the_same_classes(cli):
     cli("train shop.csv -o model")
     served = ServedModel.load("model")
     payloads = [json.dumps({"features": shop()[0][0], "label": y}).encode() for y in (1, "1", 0.0)]
-    assert not Processor(served).predict_then_learn(JsonFormat().decode(payloads)).refusals
+    assert not Processor(served).predict_then_learn(Format().decode(payloads)).refusals
     assert (sorted(served.model.classes_), served.model.n_learned) == ([0, 1], 303)
 
 

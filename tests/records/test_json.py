@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.emails import email_bytes
 from streamnb.consumers.records.formats import json_limits
-from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, MAX_VALUES
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.schema import Schema
@@ -38,7 +38,7 @@ def nested(depth):
 )
 def test_an_unusable_payload_is_refused_in_its_place_and_never_quoted(payload, reason):
     good = b'{"text": "hi"}'
-    before, refusal, after = JsonFormat(max_bytes=1_000_000).decode([good, payload, good])
+    before, refusal, after = Format(max_bytes=1_000_000).decode([good, payload, good])
     assert (before.text, refusal.reason, after.text) == ("hi", reason, "hi")
     assert "secret" not in refusal.detail
 
@@ -50,14 +50,14 @@ def test_an_unusable_payload_is_refused_in_its_place_and_never_quoted(payload, r
 def test_a_huge_structure_is_refused_in_little_memory(item, reason):
     payload = b'{"features": {"a": [' + item * (MAX_VALUES * 5) + b"0]}}"
     tracemalloc.start()
-    (refusal,) = JsonFormat().decode([payload])
+    (refusal,) = Format().decode([payload])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (refusal.reason, peak < 10_000_000) == (reason, True)
 
 
 def test_commas_in_text_are_not_values():
-    (message,) = JsonFormat().decode([b'{"text": "%b"}' % (b"," * 2 * MAX_VALUES)])
+    (message,) = Format().decode([b'{"text": "%b"}' % (b"," * 2 * MAX_VALUES)])
     assert len(message.text) == 2 * MAX_VALUES
 
 
@@ -72,7 +72,7 @@ def test_strings_and_escapes_are_followed_from_one_chunk_to_the_next(monkeypatch
 
 def test_brackets_in_text_and_wide_json_are_not_depth():
     wide = json.dumps({"text": '\\"[{' * 1000, "more": [[]] * 1000}).encode()
-    assert all(isinstance(each, Message) for each in JsonFormat().decode([wide, nested(MAX_DEPTH)]))
+    assert all(isinstance(each, Message) for each in Format().decode([wide, nested(MAX_DEPTH)]))
 
 
 @pytest.mark.parametrize(
@@ -92,14 +92,14 @@ def test_brackets_in_text_and_wide_json_are_not_depth():
     ],
 )
 def test_fields_are_found_under_the_names_given(schema, payload):
-    message, empty = JsonFormat(schema).decode([json.dumps(payload).encode(), b"{}"])
+    message, empty = Format(schema).decode([json.dumps(payload).encode(), b"{}"])
     assert (message.text, message.label, message.id, message.email) == ("hi", 1, 7, None)
     assert empty.text is None
-    assert JsonFormat(schema).decode([JsonFormat(schema).encode(message)])[0].text == "hi"
+    assert Format(schema).decode([Format(schema).encode(message).value])[0].text == "hi"
 
 
 def test_a_null_object_is_like_a_missing_one():
-    decoder = JsonFormat(Schema({"label": "review.label"}))
+    decoder = Format(Schema({"label": "review.label"}))
     assert decoder.decode([b'{"text": "hi", "review": null}']) == [Message("hi")]
 
 
@@ -108,12 +108,12 @@ def test_a_null_object_is_like_a_missing_one():
 )
 def test_field_names_that_cannot_work_are_refused(schema):
     with pytest.raises(UserError, match="field"):
-        JsonFormat(schema)
+        Format(schema)
 
 
 @given(st.lists(st.binary(max_size=30) | st.text('{}[]":,\\1 text', max_size=30).map(str.encode)))
 def test_any_bytes_become_a_message_or_a_refusal(payloads):
-    decoded = JsonFormat().decode(payloads)
+    decoded = Format().decode(payloads)
     assert len(decoded) == len(payloads)
     assert all(isinstance(each, Message | Refusal) for each in decoded)
 
@@ -139,6 +139,6 @@ def test_text_that_its_charset_cannot_carry_is_read_as_utf_8(charset):
     st.binary(),
 )
 def test_any_email_comes_back_from_json_byte_for_byte(start, rest):
-    format = JsonFormat()
-    (message,) = format.decode([format.encode(Message(email=start + rest))])
+    format = Format()
+    (message,) = format.decode([format.encode(Message(email=start + rest)).value])
     assert email_bytes(message.email) == start + rest

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from streamnb.consumers.files.columns import are_spam_labels, fold
+from streamnb.consumers.files.columns import are_spam_labels
 from streamnb.consumers.files.values import is_number
+from streamnb.consumers.records.schema import fold
 
 _PREAMBLE_ROWS = 30
 _ENOUGH_ROWS = 20

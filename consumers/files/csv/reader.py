@@ -6,17 +6,13 @@ from typing import Any
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.files.batch import RowBatch
-from streamnb.consumers.files.columns import (
-    LABEL_NAMES,
-    TEXT_NAMES,
-    SchemaGuesser,
-    fold,
-)
+from streamnb.consumers.files.columns import LABEL_NAMES, TEXT_NAMES, SchemaGuesser
 from streamnb.consumers.files.features import FeatureColumns
 from streamnb.consumers.files.options import Inputs, Purpose
 from streamnb.consumers.files.sources import Block, InputFile
-from streamnb.consumers.files.values import read_categories, read_code, read_numbers
 from streamnb.consumers.records.message import Message, Reason, Refusal
+from streamnb.consumers.records.schema import fold
+from streamnb.consumers.records.values import read_categories, read_code, read_numbers
 
 from .cells import CellReader, Cells
 from .dialect import SEPARATORS, Dialect, sniff

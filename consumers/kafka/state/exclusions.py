@@ -8,7 +8,7 @@ from datetime import datetime
 from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, union
-from streamnb.consumers.records.formats import Format
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Message, is_labelled, label_name, short_id
 
 #: Is told what is being done, and how many records of how many it has got through.
@@ -54,7 +54,7 @@ def locate(
                 if first <= time <= last:
                     unmatched.discard(period)
                     yield offset
-        messages = format.decode(batch.values) if ids else []
+        messages = format.decode(batch.values, batch.keys, batch.headers) if ids else []
         for offset, message in zip(batch.offsets, messages, strict=False):
             if not (isinstance(message, Message) and is_labelled(message)) or message.id is None:
                 continue

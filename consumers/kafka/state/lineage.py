@@ -7,9 +7,7 @@ import msgspec
 
 from streamnb.consumers.kafka.state.offset_ranges import Ranges
 from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.formats import Format
-from streamnb.consumers.records.formats.json import JsonFormat
-from streamnb.consumers.records.schema import Fields, Schema
+from streamnb.consumers.records.schema import LAYOUT, Fields, Schema
 from streamnb.consumers.serving.model import ServedModel
 
 EMPTY = "empty"
@@ -19,10 +17,15 @@ class Wiring(msgspec.Struct, kw_only=True):
     """A model's topics, and how messages are written in them."""
 
     topics: Topics
-    fields: Fields
+    #: All that release 0.1.0 stored of the schema, and so what an empty `schema` stands for.
+    fields: Fields = Fields()
+    schema: Schema = msgspec.field(default_factory=Schema)
 
-    def format(self) -> Format:
-        return JsonFormat(Schema(asdict(self.fields)))
+    def __post_init__(self) -> None:
+        if self.schema == Schema():
+            moved = {part: name for part, name in asdict(self.fields).items() if name != part}
+            self.schema = Schema(moved)
+        self.fields = Fields(**self.schema.fields)
 
 
 class Lineage(Wiring, kw_only=True):
@@ -48,7 +51,9 @@ class Lineage(Wiring, kw_only=True):
         return msgspec.convert(served.extra.get("kafka"), cls | None, str_keys=True)
 
     def as_extra(self) -> dict[str, Any]:
-        return {"kafka": msgspec.to_builtins(self, str_keys=True)}
+        extra = {"kafka": msgspec.to_builtins(self, str_keys=True)}
+        has_layout = self.schema.columns or self.schema.inherited
+        return extra | {LAYOUT: self.schema.layout()} if has_layout else extra
 
     def continue_from(self, served: ServedModel) -> None:
         """If the model was exported from these very labels, it must not learn them again."""

@@ -110,7 +110,7 @@ class _Rebuild:
         old, spec = self._old, self._options.model
         served = self._recipe.build(ModelSpec(spec.model if self._recipe.needs_factory else None))
         replica = Replica(
-            served, Lineage(topics=old.topics, fields=old.fields, classes=old.classes)
+            served, Lineage(topics=old.topics, schema=old.schema, classes=old.classes)
         )
         for partition, start in self._cluster.starts(self._labels.partitions).items():
             replica.advance(partition, start)

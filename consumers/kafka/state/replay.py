@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from operator import itemgetter
 
 from streamnb.consumers.errors import OutOfRange
-from streamnb.consumers.kafka.clients.base import POLL_RECORDS, Offsets, Partition
+from streamnb.consumers.kafka.clients.base import POLL_RECORDS, Headers, Offsets, Partition
+from streamnb.consumers.kafka.clients.writer import record_bytes
 from streamnb.consumers.kafka.state.exclusions import OnProgress
 from streamnb.consumers.kafka.state.follower import Follower
 
 _BATCH_BYTES = 8 << 20
+_Record = tuple[int, bytes | None, bytes | None, Headers | None]  # time, value, key, headers
 
 
 def replay(follower: Follower, targets: Offsets, on_progress: OnProgress) -> None:
@@ -27,16 +29,14 @@ def replay(follower: Follower, targets: Offsets, on_progress: OnProgress) -> Non
         on_progress("Learning", total - left, total)
 
     if len(behind) > 1:
-        streams = [_new_values(follower, each, stop) for each, stop in behind.items()]
-        for values in _batches(map(itemgetter(1), heapq.merge(*streams, key=itemgetter(0)))):
-            replica.learn_values(values)
+        streams = [_new_records(follower, each, stop) for each, stop in behind.items()]
+        for records in _batches(heapq.merge(*streams, key=itemgetter(0))):
+            replica.learn_values(*list(zip(*records, strict=True))[1:])
             report()
     follower.learn_until(behind, report)
 
 
-def _new_values(
-    follower: Follower, partition: Partition, stop: int
-) -> Iterator[tuple[int, bytes | None]]:
+def _new_records(follower: Follower, partition: Partition, stop: int) -> Iterator[_Record]:
     replica = follower.replica
     while (start := replica.mark(partition)) < stop:
         # One batch for each read, since the partitions take turns at the one reader.
@@ -51,16 +51,21 @@ def _new_values(
         rows = replica.new_rows(batch)
         replica.move_past(batch)
         for first, after in rows:
-            yield from zip(batch.timestamps[first:after], batch.values[first:after], strict=True)
+            part = batch[first:after]
+            yield from zip(part.timestamps, part.values, part.keys, part.headers, strict=True)
 
 
-def _batches(values: Iterator[bytes | None]) -> Iterator[list[bytes | None]]:
-    batch: list[bytes | None] = []
+def _batches(records: Iterator[_Record]) -> Iterator[list[_Record]]:
+    batch: list[_Record] = []
     size = 0
-    for value in values:
-        batch.append(value)
-        size += len(value or b"")
+    for record in records:
+        batch.append(record)
+        _, value, key, headers = record
+        size += (
+            record_bytes(key, value, headers) if headers else len(value or b"") + len(key or b"")
+        )
         if len(batch) == POLL_RECORDS or size > _BATCH_BYTES:
             yield batch
             batch, size = [], 0
-    yield batch
+    if batch:
+        yield batch

@@ -9,10 +9,12 @@ import logging
 import threading
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.lineage import Lineage
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, union
+from streamnb.consumers.records.formats.format import Column, Format, Headers
 from streamnb.consumers.records.message import Refusal
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.model import ServedModel
@@ -27,7 +29,7 @@ class Replica:
     def __init__(self, served: ServedModel, lineage: Lineage, explain: int = 0) -> None:
         self.served = served
         self.lineage = lineage
-        self.format = lineage.format()
+        self.format = Format(lineage.schema)
         #: How much of the control topic is in force.
         self.control_end = 0
         self._shared = lineage.topics.events == lineage.topics.labels
@@ -37,6 +39,7 @@ class Replica:
 
     def keep(self, fields: Sequence[str]) -> None:
         """Has `answer` copy these fields of each record, or all for "*", into its results."""
+        self.format = Format(self.lineage.schema, fields)
 
     def processor(self, explain: int) -> Processor:
         return Processor(self.served, classes=self.lineage.classes, explain=explain, is_log=True)
@@ -57,7 +60,8 @@ class Replica:
 
         No record between the mark and the end of a batch of labels may be missing.
         """
-        messages, processor = self.format.decode(batch.values), self._processor
+        messages = self.format.decode(batch.values, batch.keys, batch.headers)
+        processor = self._processor
         if batch.topic != self.lineage.topics.labels:
             return [(0, processor.predict(messages))]
         answers, shared = [], self._shared
@@ -76,13 +80,16 @@ class Replica:
     def learn(self, batch: RecordBatch) -> None:
         """Learns the batch that follows the mark."""
         rows = self.new_rows(batch)
-        self.learn_values([value for start, stop in rows for value in batch.values[start:stop]])
+        columns: list[Sequence[Any]] = [batch.values, batch.keys, batch.headers]
+        self.learn_values(*([x for a, b in rows for x in column[a:b]] for column in columns))
         self.move_past(batch)
 
-    def learn_values(self, values: Sequence[bytes | None]) -> list[tuple[int, Refusal]]:
+    def learn_values(
+        self, values: Column, keys: Column = (), headers: Sequence[Headers | None] = ()
+    ) -> list[tuple[int, Refusal]]:
         """For a caller that picks the `new_rows` of batches and calls `move_past` itself."""
         # Scored as well, so that every replica's rolling metrics cover every label.
-        messages = self.format.decode(values)
+        messages = self.format.decode(values, keys, headers)
         with self.lock:
             parts = self._unexplained.apply_log(messages, labels_optional=self._shared)
             return [(first + row, why) for first, part in parts for row, why in part.refusals]

@@ -24,7 +24,7 @@ _RETRY_PAUSE = 5.0
 
 def capture(replica: Replica) -> tuple[model_file.Capture, Manifest]:
     served, lineage = replica.served, replica.lineage
-    wiring = Wiring(topics=lineage.topics, fields=lineage.fields)
+    wiring = Wiring(topics=lineage.topics, schema=lineage.schema)
     manifest = Manifest(
         progress=replica.progress, kind=served.model.kind, wiring=wiring, origin=lineage.origin
     )

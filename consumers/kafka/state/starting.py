@@ -13,7 +13,7 @@ from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.lineage import EMPTY, Lineage
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.schema import Fields
+from streamnb.consumers.records.schema import LAYOUT, Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.settings import parse_setting
 from streamnb.consumers.serving.spec import ModelSpec
@@ -23,13 +23,29 @@ log = logging.getLogger(__name__)
 _OTHER_MODEL = "Leave those options out, start a model of its own, or see `streamnb rebuild`."
 
 
+def asked_schema(options: WorkerOptions) -> Schema:
+    named = dataclasses.asdict(options.fields) if options.fields else {}
+    moved = {part: name for part, name in named.items() if name != part}
+    return dataclasses.replace(options.schema, fields=moved | options.schema.fields)
+
+
+def schema_beginning_with(served: ServedModel, asked: Schema) -> Schema:
+    """That of the model's file, if it has one, with what was asked on top."""
+    trained = Schema.from_layout(served.extra.get(LAYOUT, {}))
+    schema = trained.changed_by(asked)
+    for name, kind in trained.types.items():
+        if kind not in (None, schema.types[name]):
+            raise UserError(f"the model file has learned {name} as a {kind}, which cannot change")
+    return schema
+
+
 def first_replica(topics: Topics, options: WorkerOptions, snapshot_id: str) -> Replica:
     """Unless the model is empty, its first snapshot is to be kept as its origin."""
     path = options.start_from
     served = ServedModel.load(path, options.model) if path else ServedModel.build(options.model)
     lineage = Lineage(
         topics=topics,
-        fields=options.fields or Fields(**options.schema.fields),
+        schema=schema_beginning_with(served, asked_schema(options)),
         classes=sorted(options.classes) if options.classes else None,
         origin=snapshot_id if path or served.model.n_learned else EMPTY,
     )
@@ -68,10 +84,18 @@ def check_options(
         for role, option in options_by_role.items()
         if getattr(lineage.topics, role) != getattr(topics, role)
     ]
-    reading = []
-    if options.fields:
-        stored, asked = dataclasses.asdict(lineage.fields), dataclasses.asdict(options.fields)
-        reading += [f"--{part}-field {name}" for part, name in stored.items() - asked.items()]
+    stored, asked = lineage.schema.options(), asked_schema(options)
+    wanted = (asked if lineage.generation else lineage.schema.changed_by(asked)).options()
+    if lineage.generation:
+        wanted = stored | dict(wanted.items() - Schema().options().items())
+    reading = [
+        f"{option} {value}" if value else f"no {option}"
+        for option, value in stored.items()
+        if wanted[option] != value
+    ]
+    # The registry may have moved. The next snapshot tells the other commands where.
+    if asked.registry and lineage.schema.registry:
+        lineage.schema.registry = asked.registry
     if options.classes and sorted(options.classes) != lineage.classes:
         classes = lineage.classes
         reading.append(f"--classes {','.join(classes)}" if classes else "no --classes")

@@ -13,10 +13,19 @@ from streamnb.consumers.kafka.state.label_log import describe
 from streamnb.consumers.kafka.state.lineage import EMPTY, Lineage
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, size
 from streamnb.consumers.kafka.state.replica import Replica
+from streamnb.consumers.kafka.state.starting import schema_beginning_with
 from streamnb.consumers.records.schema import Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.spec import ModelSpec
+
+# What `--reset` does to a schema.
+_RESETS: dict[str, dict[str, Any]] = {
+    "columns": {"columns": [], "types": {}},
+    "ignore": {"ignore": []},
+    "unwrap": {"unwrap": None},
+    "schema_registry": {"registry": None},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +63,7 @@ def new_replica(
     labels_id: str | None,
 ) -> Replica:
     """`file` is what `options` begin with, if they do. `fetch` gives the old model's origin."""
-    recipe = recipe.without(set(options.reset) - {"classes"})
+    recipe = recipe.without(set(options.reset) - {"classes", *_RESETS})
     origin = EMPTY if options.has_new_origin or not old.origin else old.origin
     if file is not None:
         try:
@@ -77,7 +86,7 @@ def new_replica(
     classes = options.classes or (None if "classes" in options.reset else old.classes)
     lineage = Lineage(
         topics=old.topics,
-        fields=replace(old.fields, **options.fields, **options.schema.fields),
+        schema=_new_schema(old.schema, options, served if file is not None else None),
         classes=sorted(classes) if classes else None,
         labels_id=labels_id,
         generation=old.generation,
@@ -85,6 +94,17 @@ def new_replica(
     )
     lineage.continue_from(served)
     return Replica(served, lineage)
+
+
+def _new_schema(old: Schema, options: RebuildOptions, file: ServedModel | None) -> Schema:
+    for name in _RESETS.keys() & set(options.reset):
+        old = replace(old, **_RESETS[name])
+    if file and (trained := schema_beginning_with(file, Schema())).columns:
+        chosen = {part: name for part, name in old.fields.items() if part not in old.inherited}
+        old = trained.changed_by(replace(old, fields=chosen, types={}, columns=[]))
+    return old.changed_by(
+        replace(options.schema, fields={**options.fields, **options.schema.fields})
+    )
 
 
 def exclude(

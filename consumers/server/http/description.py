@@ -6,6 +6,7 @@ from typing import Any
 
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.records.message import label_name
+from streamnb.consumers.records.schema import Fields
 from streamnb.consumers.reports.inspection import top_features
 
 # Ranking reads the whole vocabulary while predictions wait, so it gets this share of the time.
@@ -37,7 +38,7 @@ class ModelDescription:
             "model": model.kind,
             "reads": "anything" if served.has_pipeline else model.reads,
             "gives_verdicts": model.gives_verdicts,
-            "fields": asdict(lineage.fields),
+            "fields": asdict(Fields(**lineage.schema.for_requests().fields)),
             "allowed_classes": lineage.classes,
             "classes": {
                 name: {"prior": prior, "top_features": self._ranked.get(name, [])}

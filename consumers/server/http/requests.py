@@ -9,7 +9,7 @@ import msgspec
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from streamnb.consumers.records.formats import Format
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.formats.json_limits import refuse_structure
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.server.http.guard import Rejection

@@ -7,13 +7,14 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.starting import check_options, first_replica
 from streamnb.consumers.kafka.state.status import status_of
 from streamnb.consumers.monitoring.monitor import Monitor
+from streamnb.consumers.records.formats.format import Encoded
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.store import model
@@ -32,6 +33,7 @@ class StoreBackend:
 
     def __init__(self, path: Path, options: WorkerOptions, monitor: Monitor) -> None:
         self._options, self._monitor = options, monitor
+        self.model_name: str | None = path.stem
         with contextlib.ExitStack() as stack:
             _lock(path, stack)
             # The options are judged before the store is made, so that a mistake leaves none.
@@ -54,7 +56,7 @@ class StoreBackend:
         served = self.replica.served
         if served.model.reads == "mail" and not served.needs_factory:
             messages = list(map(without_attachments, messages))
-        values = list(map(FORMAT.encode, messages))
+        values = [cast(Encoded, FORMAT.encode(message)).value for message in messages]
         with self._database.writing():
             offset = self._database.append(values)
         refusals = model.catch_up(self._database, self.replica)

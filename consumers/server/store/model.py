@@ -9,7 +9,7 @@ from streamnb.consumers.errors import UserError
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.starting import restore
 from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.formats.json import JsonFormat
+from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Refusal
 from streamnb.consumers.server.store.database import Database, SnapshotInfo
 from streamnb.consumers.serving.spec import ModelSpec
@@ -18,7 +18,7 @@ TOPICS = Topics.named("store")
 LABELS = TOPICS.labels, 0
 #: Labels are kept in the usual fields whichever a request used, so that those can change. JSON
 #: may make a message longer than its request was.
-FORMAT = JsonFormat(max_bytes=sys.maxsize)
+FORMAT = Format(max_bytes=sys.maxsize)
 ORIGIN = "origin"
 
 
