@@ -124,11 +124,8 @@ class Schema:
                 is_inside = other_name.startswith(f"{name}.") and part != "features"
                 if other != part and (is_inside or other_name == name):
                     raise UserError(f"the {part} field and the {other} field overlap: {other_name}")
-        for part, name in (
-            ("label", self.fields.get("label", "label")),
-            ("id", self.fields.get("id")),
-        ):
-            if name and name in self.columns and name not in self.ignore:
+        for part, name in ({"label": "label"} | self.fields).items():
+            if part in ("label", "id") and name in self.columns and name not in self.ignore:
                 raise UserError(f"{name} is the {part}, so it cannot be among the columns too")
         if self.value_format in _WHOLE_VALUE and (self.registry or self.unwrap):
             raise UserError(

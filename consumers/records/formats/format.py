@@ -81,7 +81,8 @@ class Format:
     def encode(self, message: Message) -> Encoded | Refusal:
         """What `decode` reads as that message. Its features go into the usual object."""
         document: Record = {}
-        key, headers = None, []
+        key = None
+        headers: Headers = []
         for part in "features", *(part for part in self._names if part != "features"):
             if (value := getattr(message, part)) is None or not self._names[part]:
                 continue
@@ -177,7 +178,8 @@ class Format:
                 fields = record | dict(zip(names, row, strict=True))
                 if type(email := fields.get("email")) is bytes:
                     fields["email"] = email_string(email)
-                message = KeptMessage(*msgspec.structs.astuple(message), fields)
+                message = KeptMessage(*msgspec.structs.astuple(message))
+                message.kept = fields
             kept.append(message)
         return kept
 
