@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -10,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 from streamnb.consumers.errors import Denied, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base, discovery
 from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.oauth import OAuth
 
 DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -21,6 +24,10 @@ _MISCONFIGURED = {
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
 }
+
+# It means something else by metadata.max.age.ms, and asks more often than that anyway.
+_NOT_COMMON = {"metadata.max.age.ms", "compression.type", "linger.ms"}
+_RENAMED = {"request.timeout.ms": "socket.timeout.ms"}
 
 # librdkafka would otherwise write to stderr, whatever the program's logging does.
 _log = logging.getLogger("kafka.librdkafka")
@@ -49,9 +56,32 @@ def common_config(connection: Connection) -> dict[str, Any]:
         config |= {name: str(value) for name, value in given.items() if value}
     if sasl := connection.sasl:
         config["sasl.mechanism"] = sasl.mechanism
-        config["sasl.username"] = sasl.username
-        config["sasl.password"] = sasl.password
+        if isinstance(sasl, OAuth):
+            sasl.tokens.get(connection.timeout)  # so that a failure is explained in our words
+            config["oauth_cb"] = partial(_token, sasl)
+        else:
+            config["sasl.username"] = sasl.username
+            config["sasl.password"] = sasl.password
+    for name, value in connection.tuning.items():
+        if name not in _NOT_COMMON:
+            config[_RENAMED.get(name, name)] = value
     return config
+
+
+def producer_config(connection: Connection, own: dict[str, Any]) -> dict[str, Any]:
+    tuning = connection.tuning
+    given = {name: tuning[name] for name in ("compression.type", "linger.ms") if name in tuning}
+    return common_config(connection) | own | given
+
+
+def _token(oauth: OAuth, _config: str) -> tuple[str, float, str, dict[str, str]]:
+    """librdkafka asks again shortly before the time that this gives, but ten seconds after a
+    failure. So it is told when the next token is due, and never of a failure."""
+    with contextlib.suppress(WorkerError):  # kafka-python's connections report it
+        oauth.tokens.get()
+    token = oauth.tokens.latest
+    assert token
+    return token.value, max(token.refresh_at, time.time() + 1), "", dict(oauth.extensions)
 
 
 def translate(error: Any) -> WorkerError:

@@ -92,6 +92,8 @@ class Manager(KafkaConnectionManager):
             self.call_soon(self._do_bootstrap, time.monotonic() + self._connection.timeout)
 
     async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        if provider := self.config["sasl_oauth_token_provider"]:
+            provider.token()  # a failure here backs off, while one during the login does not
         transport = await super()._build_transport(*args, **kwargs)
         transport._sock_recv = partial(_receive, transport._sock)
         return transport
@@ -161,9 +163,11 @@ class Manager(KafkaConnectionManager):
         servers, cause = ",".join(self._connection.servers), self._failure or "no answer"
         if self._was_logging_in:
             kind = WorkerError if isinstance(cause, _LOGIN_ERRORS) else Unavailable
+            has_token = self.config["sasl_oauth_token_provider"]
+            login = "token's scope and extensions" if has_token else "user name and password"
             return kind(
                 f"Kafka at {servers} refused the login ({cause}). "
-                "Check the SASL mechanism, user name and password."
+                f"Check the SASL mechanism, {login}."
             )
         if named := ",".join(map(_address, self.cluster.brokers())):
             return Unavailable(

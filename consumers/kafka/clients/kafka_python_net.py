@@ -1,6 +1,7 @@
 """Connecting with kafka-python, and its errors in our terms."""
 
 import contextlib
+import socket
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -12,7 +13,7 @@ from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import OffsetForLeaderEpochRequest
 
 from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
-from streamnb.consumers.kafka.clients import discovery
+from streamnb.consumers.kafka.clients import discovery, kafka_python_sasl
 from streamnb.consumers.kafka.clients.base import (
     RECONNECT_BACKOFF_MAX_MS,
     REQUEST_TIMEOUT_MS,
@@ -23,6 +24,16 @@ from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_manager import Manager
 
 MOCK_API_VERSION = (2, 3)
+# The client properties that every kind of client takes.
+_COMMON = (
+    "client.id",
+    "client.dns.lookup",
+    "request.timeout.ms",
+    "reconnect.backoff.ms",
+    "reconnect.backoff.max.ms",
+)
+# Those that only its connections need. A consumer would refuse some values, and some names.
+_NETWORK = ("connections.max.idle.ms", "socket.connection.setup.timeout.ms")
 
 
 def common_config(connection: Connection) -> dict[str, Any]:
@@ -37,10 +48,32 @@ def common_config(connection: Connection) -> dict[str, Any]:
         "ssl_context": connection.tls.context() if connection.tls else None,
         "api_version": MOCK_API_VERSION if connection.mock else None,
     }
-    if connection.sasl:
-        config["sasl_mechanism"] = connection.sasl.mechanism
-        config["sasl_plain_username"] = connection.sasl.username
-        config["sasl_plain_password"] = connection.sasl.password
+    return config | kafka_python_sasl.config(connection) | _tuning(connection, *_COMMON)
+
+
+def producer_config(connection: Connection, **own: Any) -> dict[str, Any]:
+    config = common_config(connection) | own | _tuning(connection, "compression.type", "linger.ms")
+    if config.get("compression_type") == "none":
+        config["compression_type"] = None
+    # It refuses a delivery timeout that leaves no time for one request.
+    least = config["request_timeout_ms"] + config["linger_ms"]
+    return config | {"delivery_timeout_ms": max(config["delivery_timeout_ms"], least)}
+
+
+def _tuning(connection: Connection, *names: str) -> dict[str, Any]:
+    tuning = connection.tuning
+    return {name.replace(".", "_"): tuning[name] for name in names if name in tuning}
+
+
+def _network_config(connection: Connection, config: dict[str, Any]) -> dict[str, Any]:
+    config = config | _tuning(connection, *_NETWORK)
+    if timeout := config.get("socket_connection_setup_timeout_ms"):
+        config["socket_connection_setup_timeout_max_ms"] = timeout
+    if age := connection.tuning.get("metadata.max.age.ms"):
+        config["metadata_max_age_ms"] = min(age, config["metadata_max_age_ms"])
+    if connection.tuning.get("socket.keepalive.enable") == "true":
+        keepalive = socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1
+        config["socket_options"] = [*config["socket_options"], keepalive]
     return config
 
 
@@ -98,7 +131,7 @@ def translated() -> Iterator[None]:
 class _NetClient(KafkaNetClient):
     def __init__(self, connection: Connection, **config: Any) -> None:
         net = NetworkSelector(**config)
-        super().__init__(net, Manager(connection, net, **config))
+        super().__init__(net, Manager(connection, net, **_network_config(connection, config)))
         # kafka-python 3.0 has this option but does not pass it on. A topic that a broker made
         # by itself would have a retention that loses the model.
         self.cluster.config["allow_auto_create_topics"] = False

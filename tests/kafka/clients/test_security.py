@@ -1,19 +1,29 @@
-"""TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
+"""TLS, mutual TLS, SASL, OAuth and ACLs, against a broker that demands them."""
 
+import logging
 import ssl
+import time
 
 import pytest
 from confluent_kafka import admin
 
-from streamnb.consumers.kafka import Connection, Sasl, Tls, WorkerError
+from streamnb.consumers.kafka import Connection, OAuth, Sasl, Sender, Tls, WorkerError
 from streamnb.consumers.kafka.clients.cluster import check_reachable
 from tests.kafka.broker import Broker
 from tests.kafka.certificates import KEY_PASSWORD, write_certificates
+from tests.kafka.clients.token_server import (
+    CLIENT_ID,
+    CLIENT_SECRET,
+    TOKEN_START,
+    TokenServer,
+    make_token,
+)
 from tests.kafka.processes import only_error, wait_for
 
 both_clients = pytest.mark.both_clients
 
 PASSWORD = "pass-secret"
+ZSTD_MAGIC = bytes.fromhex("28b52ffd")
 SCRAM = {
     "SCRAM-SHA-256": admin.ScramMechanism.SCRAM_SHA_256,
     "SCRAM-SHA-512": admin.ScramMechanism.SCRAM_SHA_512,
@@ -53,6 +63,7 @@ def certificates(tmp_path_factory):
 def broker(kafka_jars, certificates):
     """The tests administer it as ANONYMOUS. `trusted` may do anything, `limited` nothing yet."""
     listeners = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
+    listeners["OAUTH"] = "SASL_SSL"
     module = "org.apache.kafka.common.security"
     users = f'user_trusted="{PASSWORD}" user_limited="{PASSWORD}"'
     properties = {
@@ -64,6 +75,14 @@ def broker(kafka_jars, certificates):
         "ssl.truststore.location": certificates / "ca.pem",
         "listener.name.mtls.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": ",".join(["PLAIN", *SCRAM]),
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        # With this, a connection ends when its token expires, unless the client logs in again.
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
+        # A token that a loaded machine holds up gets a session of no length, and no refusal.
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": (
+            f"{module}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorAllowableClockSkewMs="60000";'
+        ),
     }
     for listener in "listener.name.sasl", "listener.name.sasltls":
         login = f"{module}.plain.PlainLoginModule required {users};"
@@ -163,6 +182,105 @@ def test_each_way_of_failing_to_connect_names_its_cause(stream, broker, certific
     assert "Cannot reach" in failure(*via(broker, "MTLS"), *trusting)
 
 
+@both_clients
+def test_a_java_properties_file_with_tuning(stream, broker, certificates):
+    (file := stream.folder / "client.properties").write_text(f"""
+        # -b wins over this.
+        bootstrap.servers={broker.address}
+        security.protocol=SASL_SSL
+        ssl.truststore.type=PEM
+        ssl.truststore.location={certificates / "ca.pem"}
+        sasl.mechanism=SCRAM-SHA-512
+        sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\
+            username="trusted" password="{PASSWORD}";
+        acks=all
+        session.timeout.ms=45000
+        request.timeout.ms=60000
+        connections.max.idle.ms=30000
+        compression.type=none
+    """)
+    flags = "--client-config", file, "-X", "compression.type=zstd", "-X", "client.id=fraud"
+    assert_works(stream, *via(broker, "SASLTLS"), *flags)
+    segments = (broker.segments(stream.topics.predictions, number)[0] for number in range(6))
+    assert any(ZSTD_MAGIC in segment.read_bytes() for segment in segments)
+
+
+@pytest.fixture
+def token_server():
+    with TokenServer() as running:
+        yield running
+
+
+def oauth_flags(broker, certificates):
+    return *via(broker, "OAUTH"), "--tls-ca", certificates / "ca.pem"
+
+
+@both_clients
+def test_a_worker_outlives_its_tokens_and_an_outage_of_their_endpoint(
+    stream, broker, certificates, token_server
+):
+    def work_until(moment):
+        wait_for(lambda: stream.send_labels(20) or time.time() > moment, "expiry", pause=0.2)
+
+    token_server.lifetime = 4
+    flags = "--sasl-token-url", token_server.url, "--sasl-client-id", CLIENT_ID
+    flags += "--sasl-extensions", "logicalCluster=lkc-1", "--log-level", "debug"
+    env = {"STREAMNB_SASL_CLIENT_SECRET": CLIENT_SECRET}
+    worker = stream.run(*oauth_flags(broker, certificates), *flags, env=env)
+    stream.ask(text="w1")  # by now every client has logged in
+    work_until(token_server.expiries[-1] + 1)
+    stream.ask(text="w1")
+
+    token_server.is_away = True
+    worker.wait_for_log("HTTP 503")
+    work_until(token_server.expiries[-1] + 1)
+    stream.send_events(20)
+    token_server.lifetime, token_server.is_away = 3600, False
+    stream.assert_nothing_lost()
+    worker.stop()
+    assert "secret" not in worker.log and TOKEN_START not in worker.log
+
+
+def test_a_refused_client_or_token_is_one_line(stream, broker, certificates, token_server):
+    def failure(secret):
+        flags = "--sasl-token-url", token_server.url, "--sasl-client-id", CLIENT_ID
+        env = {"STREAMNB_SASL_CLIENT_SECRET": secret}
+        result = stream.command("run", *oauth_flags(broker, certificates), *flags, env=env)
+        assert "-secret" not in result.stderr and TOKEN_START not in result.stderr
+        return only_error(result)
+
+    assert "refused the login (HTTP 401, invalid_client)" in failure("wrong-secret")
+    token_server.script = [(200, {"access_token": make_token(1000), "expires_in": 3600})]
+    assert "token's scope and extensions" in failure(CLIENT_SECRET)
+
+
+def test_a_token_provider_in_the_working_directory(stream, broker, certificates):
+    expires_at = time.time() + 3600
+    source = f"def token():\n    return {make_token(expires_at)!r}, {expires_at * 1000}\n"
+    (stream.folder / "signer.py").write_text(source)
+    flags = *oauth_flags(broker, certificates), "--sasl-token-provider", "signer:token"
+    options = {"cwd": stream.folder, "env": {"PYTHONSAFEPATH": "1"}}  # as a console script is
+    stream.succeed("send", "-", *flags, input='{"text": "hello"}', **options)
+    assert len(stream.records(stream.topics.events)) == 1
+
+
+@both_clients
+@pytest.mark.parametrize("listener", ["SASLTLS", "OAUTH"])
+def test_a_program_that_logs_everything_logs_no_secret(
+    stream, broker, certificates, client, listener, caplog
+):
+    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.DEBUG, "kafka")
+    expires_at = time.time() + 3600
+    oauth = OAuth(provider=lambda: (make_token(expires_at), expires_at))
+    sasl = oauth if listener == "OAUTH" else Sasl("PLAIN", "trusted", PASSWORD)
+    tls = Tls(ca=certificates / "ca.pem")
+    with Sender(Connection(via(broker, listener)[1], client, tls, sasl, 30), stream.topics):
+        pass
+    assert "Authenticated" in caplog.text
+    assert PASSWORD not in caplog.text and TOKEN_START not in caplog.text
+
+
 def test_secrets_stay_out_of_reprs():
     assert "secret" not in repr(Sasl("PLAIN", "user", "secret")) + repr(Tls(key_password="secret"))
 
@@ -238,6 +356,22 @@ def test_the_documented_acls_are_enough_for_each_command(stream, broker, command
     allow(stream, {"snapshots": ["READ"], "group": ["DESCRIBE"]} | COMMAND_ACLS[command[0]])
     flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
     stream.succeed(*command, *flags, env=env, input='{"text": "hello"}')
+
+
+def test_status_goes_on_without_the_topics_that_it_may_not_read(stream, broker):
+    stream.run()
+    stream.send_labels(10)
+    stream.send(stream.topics.events, [{}])
+    stream.settle()
+    # One topic is hidden, one can be seen but not read, and one is read after that.
+    acls = {"snapshots": ["READ"], "group": ["DESCRIBE"], "predictions": ["DESCRIBE"]}
+    allow(stream, acls | COMMAND_ACLS["status"])
+    flags, env = [*via(broker, "SASL"), *login("limited")], {"STREAMNB_SASL_PASSWORD": PASSWORD}
+    topics, shown = stream.topics, stream.succeed("status", *flags, env=env).stdout
+    assert f"{topics.predictions}, {topics.errors}, {topics.events} could not be read" in shown
+    allow(stream, {"errors": ["READ"]})
+    assert "no_text 1" in stream.succeed("status", *flags, env=env).stdout
+    assert "no_text" in stream.succeed("tail", "--errors", "--no-follow", *flags, env=env).stdout
 
 
 def test_the_documented_acls_are_enough_for_a_server(stream, broker, serve):
