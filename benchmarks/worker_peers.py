@@ -5,10 +5,15 @@ them keeps its model anywhere.
 """
 
 import json
+import math
+import os
 import string
 import sys
 import time
 from typing import Any
+
+NUMBERS = "amount", "distance", "age_days"
+CATEGORIES = "mcc", "country", "channel", "opened"
 
 
 def _river() -> Any:
@@ -37,8 +42,49 @@ def plain(broker: str, name: str) -> None:
         producer.send(f"{name}.predictions", value, record.key)
 
 
+def _river_on_payments() -> Any:
+    """river has no model of mixed features, so one scores the numbers and one the categories."""
+    from river import naive_bayes
+
+    gaussian, counting = naive_bayes.GaussianNB(), naive_bayes.MultinomialNB()
+
+    def answer(payment: dict[str, Any]) -> dict[str, Any]:
+        numbers = {name: float(payment[name]) for name in NUMBERS if payment[name] is not None}
+        counts = {f"{name}={payment[name]}": 1 for name in CATEGORIES if payment[name] is not None}
+        first, second = (
+            gaussian.joint_log_likelihood(numbers),
+            counting.joint_log_likelihood(counts),
+        )
+        scores = {y: first[y] + second[y] - math.log(gaussian.p_class(y)) for y in first}
+        prediction = max(scores, key=scores.get, default=None)
+        odds = {y: math.exp(score - scores[prediction]) for y, score in scores.items()}
+        total = sum(odds.values())
+        gaussian.learn_one(numbers, payment["label"])
+        counting.learn_one(counts, payment["label"])
+        probabilities = {y: each / total for y, each in odds.items()}
+        return {"id": payment["txn_id"], "prediction": prediction, "probabilities": probabilities}
+
+    return answer
+
+
 def quix(broker: str, name: str) -> None:
     """Quix Streams, which reads and writes JSON with orjson, around river."""
+    _run_quix(broker, name, _river(), "json")
+
+
+def quix_payments(broker: str, name: str) -> None:
+    """The same on card payments: in Avro if REGISTRY_URL is set, and otherwise in JSON."""
+    from quixstreams.models import SchemaRegistryClientConfig
+    from quixstreams.models.serializers.avro import AvroDeserializer
+
+    deserializer: Any = "json"
+    if registry := os.environ.get("REGISTRY_URL"):
+        config = SchemaRegistryClientConfig(url=registry)
+        deserializer = AvroDeserializer(schema_registry_client_config=config)
+    _run_quix(broker, name, _river_on_payments(), deserializer)
+
+
+def _run_quix(broker: str, name: str, answer: Any, deserializer: Any) -> None:
     from quixstreams import Application
 
     app = Application(
@@ -48,8 +94,8 @@ def quix(broker: str, name: str) -> None:
         producer_extra_config={"linger.ms": 20},
         loglevel="WARNING",
     )
-    stream = app.dataframe(app.topic(f"{name}.labels"))
-    stream.apply(_river()).to_topic(app.topic(f"{name}.predictions"))
+    stream = app.dataframe(app.topic(f"{name}.labels", value_deserializer=deserializer))
+    stream.apply(answer).to_topic(app.topic(f"{name}.predictions"))
     app.run()
 
 
@@ -101,5 +147,5 @@ def vowpal_wabbit(broker: str, name: str) -> None:
 
 
 if __name__ == "__main__":
-    peers = {peer.__name__: peer for peer in (plain, quix, vowpal_wabbit)}
+    peers = {peer.__name__: peer for peer in (plain, quix, quix_payments, vowpal_wabbit)}
     peers[sys.argv[1]](*sys.argv[2:])

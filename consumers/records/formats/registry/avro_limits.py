@@ -3,9 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
-from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, MAX_VALUES
+from streamnb.consumers.records.formats.json_limits import MAX_VALUES
 from streamnb.consumers.records.formats.registry.limits import Scanner
 
+# fastavro spends 15 of Python's 1,000 frames on a level, and every worker must refuse alike.
+MAX_DEPTH = 32
 _WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 
 
@@ -41,7 +43,8 @@ class AvroLimits:
         if schema["type"] == "record":
             shapes = [self._shape(field["type"]) for field in schema["fields"]]
             depth = 1 + max((s.depth for s in shapes), default=0)
-            return _Shape(1 + sum(s.values for s in shapes), depth, any(s[2] for s in shapes))
+            takes_bytes = any(s.takes_bytes for s in shapes)
+            return _Shape(1 + sum(s.values for s in shapes), depth, takes_bytes)
         if schema["type"] in ("array", "map"):
             item = self._shape(_items(schema))
             return _Shape(1 + item.values if item.takes_bytes else math.inf, 1 + item.depth, True)

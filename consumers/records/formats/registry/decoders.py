@@ -1,4 +1,4 @@
-"""A decoder for each type of schema, which gives data or a refusal and never raises."""
+"""A decoder for each type of schema, which gives data or a refusal."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +37,7 @@ def compile_decoder(schema: WriterSchema) -> Decoder:
             return read(payload)
         except PastLimit as error:
             return error.args[0]
-        except MemoryError:
+        except (MemoryError, RecursionError):  # another worker might have the room
             raise
         except Exception:  # of many types, and their messages may quote the bytes
             return misfit

@@ -8,7 +8,7 @@ import struct
 MILLIS, MICROS, NANOS = 10**3, 10**6, 10**9
 _DAY = 86_400
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
-_FLOAT32 = struct.Struct("f")
+_float32 = struct.Struct("f").pack
 # No double has more digits, and a power of ten with billions would never be finished.
 _MAX_SCALE = 400
 
@@ -25,9 +25,9 @@ def single(number: float) -> float | None:
     """
     if not math.isfinite(number):
         return None
-    for format in ".6g", ".7g", ".8g":
-        short = float(f"{number:{format}}")
-        if _FLOAT32.unpack(_FLOAT32.pack(short))[0] == number:
+    bits = _float32(number)
+    for format in "%.6g", "%.7g", "%.8g":
+        if _float32(short := float(format % number)) == bits:
             return short
     return float(f"{number:.9g}")
 
