@@ -217,7 +217,7 @@ def test_the_depth_limits_are_exact():
     for decode, deepest, too_deep in [
         (avro(LIST), b"\2" * 31 + b"\0", b"\2" * 32 + b"\0"),
         (avro(lists), b"\2\2" * 15 + b"\0" * 16, b"\2\2" * 16 + b"\0" * 17),
-        (decoder("PROTOBUF", TREE), tree(100), tree(101)),
+        (decoder("PROTOBUF", TREE), tree(101), tree(102)),
         (decoder("JSON", "{}"), b'{"a":' * 255 + b"{}" + b"}" * 255, b"[" * 257 + b"]" * 257),
     ]:
         assert isinstance(decode(deepest), dict)

@@ -4,7 +4,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from streamnb.consumers.records.formats.registry.limits import Scanner
 
-MAX_DEPTH = 100  # the parser's own
+MAX_DEPTH = 100  # the parser's own, which does not count the outermost message
 
 _VARINT, _FIXED64, _DELIMITED, _GROUP, _END_GROUP, _FIXED32 = range(6)
 _F = FieldDescriptor
@@ -14,7 +14,7 @@ _CONTINUATIONS = bytes(range(128, 256))
 
 
 def check(payload: bytes, descriptor: Descriptor) -> None:
-    _scan(Scanner(payload, MAX_DEPTH), descriptor, len(payload), 1)
+    _scan(Scanner(payload, MAX_DEPTH), descriptor, len(payload), 0)
 
 
 def _scan(scanner: Scanner, descriptor: Descriptor | None, end: int, depth: int) -> None:
