@@ -22,6 +22,7 @@ from streamnb.consumers.cli.serve import serve
 from streamnb.consumers.cli.set import set_settings
 from streamnb.consumers.cli.signals import unwinding_on_signal
 from streamnb.consumers.cli.status import status
+from streamnb.consumers.cli.tail import tail
 from streamnb.consumers.cli.train import train
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.monitoring.logs import printable
@@ -34,6 +35,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "set": set_settings,
     "status": status,
+    "tail": tail,
     "send": send,
     "export": export,
     "rebuild": rebuild,

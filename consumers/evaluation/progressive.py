@@ -93,6 +93,7 @@ class Evaluation:
                 for name in (names if self._verdicts else ())
             },
             "sorted_by_label": metrics.tally.is_sorted,
+            "warnings": served.warnings,
             "model": served.model.kind,
             "settings": served.settings.current,
             "delay": self.delay,

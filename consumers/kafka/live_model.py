@@ -14,10 +14,12 @@ from streamnb.consumers.kafka.clients.writer import CompactedWriter
 from streamnb.consumers.kafka.state.control import control_records, read_control
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.recovery import find_wiring, no_model, require_snapshot
+from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshot_index import Manifest
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.status import require_factory, status_of, write_model
 from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.kafka.state.traffic import recent_traffic
 from streamnb.consumers.kafka.state.watermarks import Watermarks
 from streamnb.consumers.serving.settings import THRESHOLD, by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
@@ -37,7 +39,7 @@ def _catch_up(follower: Follower, model: Any) -> None:
 
 
 def read_status(connection: Connection, topics: Topics, *, model: Any = None) -> dict[str, Any]:
-    """Settings, size, rolling metrics, lag and snapshot, as plain data.
+    """Settings, size, rolling metrics, recent traffic, lag and snapshot, as plain data.
 
     `model` is the workers' factory, if they serve a pipeline.
     """
@@ -46,7 +48,19 @@ def read_status(connection: Connection, topics: Topics, *, model: Any = None) ->
         topics, in_snapshot = follower.topics, follower.replica.served.model.n_learned
         _catch_up(follower, model)
         watermarks, workers = Watermarks.of(cluster, topics), cluster.members(topics.group)
-    return status_of(follower.replica, manifest.taken, in_snapshot, workers, watermarks)
+        traffic = recent_traffic(cluster, follower.replica)
+    status = status_of(follower.replica, manifest.taken, in_snapshot, workers, watermarks)
+    return traffic.added_to(status)
+
+
+def read_replica(
+    connection: Connection, topics: Topics, model: Any = None, last_snapshot: bool = False
+) -> Replica:
+    with closing(Cluster(connection, topics.group)) as cluster:
+        follower, _ = _load(cluster, topics, model)
+        if not last_snapshot:
+            _catch_up(follower, model)
+    return follower.replica
 
 
 def export_model(
@@ -61,11 +75,7 @@ def export_model(
 
     `last_snapshot` leaves out what came after it, and works without the labels topic.
     """
-    with closing(Cluster(connection, topics.group)) as cluster:
-        follower, _ = _load(cluster, topics, model)
-        if not last_snapshot:
-            _catch_up(follower, model)
-    return write_model(follower.replica, path)
+    return write_model(read_replica(connection, topics, model, last_snapshot), path)
 
 
 def change_settings(connection: Connection, topics: Topics, settings: Mapping[str, Any]) -> None:

@@ -91,7 +91,7 @@ def encode_one(results: Results, shape: Shape = _USUAL) -> bytes:
         return next(encode_lines(results, None, shape))
     record = _Prediction(
         results.ids[0],
-        results.prediction,
+        results.prediction if results.thresholds else classes[chances.index(max(chances))],
         dict(zip(map(label_name, classes), chances, strict=True)),
         results.verdicts[0] if results.verdicts else UNSET,
         UNSET,

@@ -5,10 +5,12 @@ from typing import Any
 import msgspec
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.records.message import Message, label_name
+from streamnb.consumers.records.message import label_name
 from streamnb.consumers.records.predictions import feature_name
+from streamnb.consumers.records.reader import RecordReader
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.records.schema import Schema
+from streamnb.consumers.records.table import Table
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor
 
@@ -45,13 +47,16 @@ def describe(served: ServedModel, schema: Schema | None, top: int) -> dict[str, 
 
 
 def explain(
-    served: ServedModel, text: str | None, features: str | None, top: int
+    served: ServedModel, schema: Schema | None, text: str | None, features: str | None, top: int
 ) -> dict[str, Any]:
     try:
         values = None if features is None else msgspec.json.decode(features, type=dict)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UserError(f"--features takes a JSON object: {error}") from error
-    results = Processor(served, explain=top).predict([Message(text=text, features=values)])
+    # Features take the types that the model learned them with, as on a topic.
+    reader = RecordReader(Schema(types=schema.types if schema else {}))
+    messages = reader.messages(Table([{"text": text, "features": values}]))
+    results = Processor(served, explain=top).predict(messages)
     if results.refusals:
         raise UserError(
             f"this {served.model.kind} model cannot take that: {results.refusals[0][1].detail}"

@@ -43,6 +43,7 @@ def print_evaluation(summary: dict[str, Any], *, reporting: bool) -> None:
     baseline = f" (always naming the commonest class: {percent(summary['majority_share'])})"
     _table(
         [
+            *(("warning", warning) for warning in summary["warnings"]),
             ("model", f"{summary['model']} ({settings(summary['settings'])})"),
             ("events", f"{summary['events']:,}{skipped}"),
             ("accuracy", percent(summary["accuracy"]) + baseline),
@@ -97,10 +98,11 @@ def print_training(summary: dict[str, Any]) -> None:
 
 
 def print_inspection(summary: dict[str, Any]) -> None:
+    in_file = f", {summary['bytes']:,} bytes" if summary["bytes"] else ""
     rows = {
         "model": summary["model"] + (", at the end of a pipeline" if summary["pipeline"] else ""),
         "learned": f"{summary['learned']:,} events",
-        "size": f"{summary['features']:,} features, {summary['bytes']:,} bytes",
+        "size": f"{summary['features']:,} features{in_file}",
         "settings": settings(summary["settings"]),
         "on auto": ", ".join(summary["tuned"]),
         "built with": settings(summary["parameters"]),

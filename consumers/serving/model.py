@@ -18,8 +18,10 @@ from streamnb.consumers.serving.spec import (
     identity,
     subclass_name,
 )
+from streamnb.consumers.serving.unseen import UnseenSample
 
 _STATE_VERSION = 1
+_ONE_CLASS = "The model has learned only one class, so its accuracy means nothing."
 
 
 @dataclasses.dataclass
@@ -52,6 +54,7 @@ class ServedModel:
         self.limits = limits
         #: The Naive Bayes model itself, without tuner or pipeline.
         self.model = settings.model
+        self.unseen = UnseenSample(self.model)
         #: The pipeline's steps in front of it, or None.
         self.steps = steps
         self.has_pipeline = steps is not None
@@ -147,6 +150,16 @@ class ServedModel:
     def identity(self) -> dict[str, Any]:
         """What must be the same for two workers to be serving the same model."""
         return identity(self.model, self.steps, self._subclass) | dataclasses.asdict(self.limits)
+
+    @property
+    def knows_one_class(self) -> bool:
+        """The spam filter lists both its classes from its first label on."""
+        return sum(count > 0 for count in self.model.class_counts.values()) == 1
+
+    @property
+    def warnings(self) -> list[str]:
+        """What would make its figures or settings mislead."""
+        return [_ONE_CLASS] * self.knows_one_class + self.settings.warnings
 
     @property
     def needs_factory(self) -> bool:

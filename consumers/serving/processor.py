@@ -78,7 +78,8 @@ class Processor:
     def predict_then_learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
         """Predicts each message and then learns it, and updates the rolling metrics."""
         results = self._process(batch, _Pass(True, True, True, labels_optional, Results(), []))
-        self.served.metrics.update(results)
+        model = self.served.model
+        self.served.metrics.update(results, model.n_learned if model.gives_verdicts else None)
         return results
 
     def apply_log(
@@ -117,10 +118,14 @@ class Processor:
         results = Results(replayed=replayed)
         return self._process(batch, _Pass(True, False, replayed, labels_optional, results, []))
 
+    def unseen_share(self, batch: Messages) -> float | None:
+        """The share of the messages' features that the model has never learned."""
+        return self._runner.unseen_share([x for x in self._inputs(batch) if type(x) is not Refusal])
+
     def _predict_alone(self, batch: Messages) -> Results | None:
         """For one good message, keeping track of rows would cost several times its prediction."""
         (message,), (x,), model = batch, self._inputs(batch), self.served.model
-        if type(message) is not Message or type(x) is Refusal:
+        if isinstance(message, Refusal) or type(x) is Refusal or type(message) is KeptMessage:
             return None
         if not (outcome := self._runner.score_at_once(x)):
             return None
@@ -214,7 +219,8 @@ class Processor:
         events = Events(rows.inputs)
         if work.learning or work.checking:
             events = Events(rows.inputs, rows.labels, _weights(rows.messages), ids)
-        outcome, explanations = self._runner.run(events, work.scoring, not work.checking)
+        sampling = work.scoring and not (work.checking or results.replayed)
+        outcome, explanations = self._runner.run(events, work.scoring, not work.checking, sampling)
         errors = outcome.errors
         results.refusals += [(rows.positions[row], _refusal(errors[row])) for row in errors]
         kept = [row not in errors for row in range(len(ids))] if errors else None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import time
 from collections.abc import Sequence
 from itertools import islice, repeat
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.thresholds import choose
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.spec import refuse_if_factory_needed
+from streamnb.consumers.serving.unseen import UnseenSample
 from streamnb.engine.outcome import Outcome
 from streamnb.errors import EventValueError, is_caused_by_input
 from streamnb.kinds import class_of
@@ -60,6 +62,7 @@ class Runner:
     def __init__(self, served: ServedModel, n_reasons: int) -> None:
         self._served, self._model, self._steps = served, served.model, served.steps
         self._n_reasons, self._lacks_factory = n_reasons, served.lacks_factory
+        self._unseen = served.unseen
         own, usual = type(self._model), class_of(self._model.kind)
         self._overridden = any(
             getattr(own, name, None) is not getattr(usual, name, None) for name in _OVERRIDABLE
@@ -73,23 +76,40 @@ class Runner:
         """One event's scores, or None if it fails or needs more than the model itself."""
         if self._n_reasons or self._steps or self._overridden or self._lacks_factory:
             return None
+        if time.monotonic() >= self._unseen.due:  # saves a call
+            self._unseen.offer([x])
         outcome = self._model._run_rows([x])
         return None if outcome.errors else outcome
 
-    def run(self, events: Events, scoring: bool, learning: bool) -> tuple[Outcome, list[Any]]:
+    def run(
+        self, events: Events, scoring: bool, learning: bool, sampling: bool
+    ) -> tuple[Outcome, list[Any]]:
         """What came of the events, and their explanations if any are asked for. Without
-        `learning`, labels are only checked."""
+        `learning`, labels are only checked. `sampling` is for events that are new to the model."""
         if self._lacks_factory:
             refuse_if_factory_needed(self._served.identity)
         explaining = scoring and self._n_reasons > 0
         if self._steps or self._overridden or (explaining and events.labels):
-            return self._run_singly(events, explaining, learning)
+            return self._run_singly(events, explaining, learning, sampling)
+        if sampling:
+            self._unseen.offer(events.inputs)
         learner = self._served.settings.learner
         outcome = learner._run_rows(*events, scoring=scoring, learning=learning)
         return outcome, list(map(self._explain, events.inputs)) if explaining else []
 
+    def unseen_share(self, inputs: list[Any]) -> float | None:
+        """Of all their features, not of a sample."""
+        sample = UnseenSample(self._model, window=None)
+        for x in () if self._overridden else inputs:
+            try:
+                sample.add([self._steps.transform(x) if self._steps else x])
+            except BaseException as error:
+                if not is_caused_by_input(error):
+                    raise
+        return sample.share
+
     def _run_singly(
-        self, events: Events, explaining: bool, learning: bool
+        self, events: Events, explaining: bool, learning: bool, sampling: bool
     ) -> tuple[Outcome, list[Any]]:
         """Always scores, as that may refuse an event, and all ways of learning must agree."""
         outcome, explanations, blocks = Outcome(np.empty(0), [], [], {}, []), [], []
@@ -100,6 +120,8 @@ class Runner:
             outcome.n_classes.append(len(classes := self._model.classes_))
             try:
                 event = self._steps.transform(x) if self._steps else x
+                if sampling and not self._overridden:  # a subclass may change the event
+                    self._unseen.offer([event])
                 explanation = self._explain(event) if explaining else None
                 probabilities, verdict = self._score_then_learn(x, event, y, w, id, learning)
             except BaseException as error:

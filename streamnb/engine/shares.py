@@ -49,3 +49,18 @@ def smoothed_scores(engine: Engine, likelihood: Likelihood, x: Any) -> Any:
     finally:
         likelihood.smooth_unseen = usual
     return scores
+
+
+def count_unseen(engine: Engine, x: Any) -> tuple[int, int]:
+    """Reads an event, and gives how many of its features the model lacks, and how many it has
+    in all."""
+    engine.read(x)
+    unseen: cython.Py_ssize_t = 0
+    total: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    part: Likelihood
+    for part in engine.likelihood.parts():
+        total += part.event.size
+        for i in range(part.event.size):
+            unseen += part.event.features[i].row < 0
+    return unseen, total

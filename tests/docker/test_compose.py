@@ -90,7 +90,8 @@ def test_each_stack_makes_a_token_of_its_own_unless_it_is_given_one(tmp_path):
 def samples():
     monitor, serving = Monitor(), processor("spam")
     monitor.served, monitor.lag, monitor.snapshot_taken = serving.served, {"events": 0}, 0
-    monitor.answered("labels", serving.predict_then_learn([Message("win", "spam")] * 2))
+    for _ in range(2):
+        monitor.answered("labels", serving.predict_then_learn([Message("win", "spam")]))
     return [sample for family in monitor.registry.collect() for sample in family.samples]
 
 

@@ -82,7 +82,7 @@ def test_a_restart_keeps_settings_and_a_stop_leaves_one_private_file(serve, cli,
     assert server.post("/predict", {"text": "w1 w2"}) == before
     over_http, by_command = server.get("/status"), cli("status --json").json
     for status in over_http, by_command:
-        del status["snapshot"]["age_seconds"]
+        del status["snapshot"]["age_seconds"], status["traffic"]
     assert over_http == by_command
     server.stop()
     assert cli("status --json").json["snapshot"]["learned"] == 50

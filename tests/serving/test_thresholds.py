@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,6 @@ from streamnb.consumers.records.thresholds import choose
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.settings import by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
-from tests.cli.running import cli  # noqa: F401
 from tests.serving.helpers import processor, records, restarted
 
 
@@ -130,9 +130,9 @@ def test_a_bad_threshold_is_refused(name, value, cause):
 
 
 @pytest.mark.parametrize("delay", [0, 1])
-def test_evaluate_counts_the_threshold_and_ranks_without_it(cli, delay):  # noqa: F811
+def test_evaluate_counts_the_threshold_and_ranks_without_it(cli, delay):
     counts, labels, messages = payments(200)
-    with open("pay.csv", "w") as file:
+    with Path("pay.csv").open("w") as file:
         csv.writer(file).writerows([[*"abc", "label"], *np.column_stack([counts, labels])])
     serving, chances = processor(), []
     for row, message in enumerate(messages):
@@ -146,9 +146,8 @@ def test_evaluate_counts_the_threshold_and_ranks_without_it(cli, delay):  # noqa
     assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(truth, chances), abs=1e-3)
 
 
-def test_a_model_file_keeps_its_threshold(cli):  # noqa: F811
-    with open("few.csv", "w") as file:
-        file.write("text,label\nbuy now,ok\nrefund me,fraud\n")
+def test_a_model_file_keeps_its_threshold(cli):
+    Path("few.csv").write_text("text,label\nbuy now,ok\nrefund me,fraud\n")
     assert not cli("train few.csv -o m --model multinomial --threshold fraud=0.1").status
 
     def predicted(more=""):

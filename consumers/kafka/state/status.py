@@ -42,6 +42,8 @@ def status_of(
         "ignored_settings": served.settings.problems,
         "accuracy": served.metrics.accuracy,
         "log_loss": served.metrics.log_loss,
+        "by_class": {name: each._asdict() for name, each in served.metrics.by_class().items()},
+        "warnings": served.warnings,
         "lag": {
             "labels": lag(topics.labels),
             "events": 0 if topics.events == topics.labels else lag(topics.events),

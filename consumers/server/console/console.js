@@ -214,6 +214,8 @@ function showFigures(traffic) {
   );
   fill("accuracy", accuracy === null ? "–" : percent(accuracy));
   fill("accuracy-note", accuracy === null ? "measured on new labels" : "on the latest labels");
+  fill("warnings", status.warnings.join(" "));
+  $("warnings").hidden = !status.warnings.length;
   fill("learned", count(learned));
   fill("learned-note", `in ${some(classes.length, "class", "classes")}`);
   fill("size", count(status.features));

@@ -124,7 +124,7 @@ class Application:
     async def _status(self, _: Request) -> Response:
         backend = self._service.backend
         with backend.replica.lock:
-            return _json(backend.status())
+            return _json(self._service.monitor.traffic().added_to(backend.status()))
 
     async def _model(self, request: Request) -> Response:
         return _json(self._description.of(self._service.replica, request.count("top", 10, 100)))

@@ -1,4 +1,4 @@
-"""`status`, `set`, `export` and `rebuild` on a store, whether or not a server is using it."""
+"""The commands on a store, whether or not a server is using it."""
 
 import logging
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ from streamnb.consumers.kafka.state.successor import (
 from streamnb.consumers.server.store import model
 from streamnb.consumers.server.store.database import Database
 from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN
+from streamnb.consumers.server.store.traffic import read_traffic
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.settings import by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
@@ -38,17 +39,23 @@ def read_status(path: Path, factory: Any = None) -> dict[str, Any]:
         in_snapshot = replica.served.model.n_learned
         require_factory(replica, factory)
         model.catch_up(database, replica)
-    return status_of(replica, info.taken, in_snapshot)
+        traffic = read_traffic(database)
+    return traffic.added_to(status_of(replica, info.taken, in_snapshot))
 
 
-def export_model(path: Path, output: Path, factory: Any, last_snapshot: bool) -> int:
+def read_replica(path: Path, factory: Any = None, last_snapshot: bool = False) -> Replica:
     with closing(Database(path)) as database:
-        if output.exists() and output.samefile(path):
-            raise UserError(f"{output} is the store itself: name another file with -o")
         replica, _ = model.load(database, ModelSpec(factory) if factory else None)
         if not last_snapshot:
             require_factory(replica, factory)
             model.catch_up(database, replica)
+    return replica
+
+
+def export_model(path: Path, output: Path, factory: Any, last_snapshot: bool) -> int:
+    replica = read_replica(path, factory, last_snapshot)
+    if output.exists() and output.samefile(path):
+        raise UserError(f"{output} is the store itself: name another file with -o")
     return write_model(replica, output)
 
 
