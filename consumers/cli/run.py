@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from streamnb.consumers.cli.answer_options import AnswerOptions
 from streamnb.consumers.cli.kafka_options import ConnectionOptions, Partitions, TopicOptions
 from streamnb.consumers.cli.monitoring_options import MonitoringOptions
 from streamnb.consumers.cli.options import (
@@ -23,6 +24,7 @@ def run(
     kafka: ConnectionOptions,
     model: ModelOptions,
     fields: SchemaOptions,
+    answers: AnswerOptions,
     monitoring: MonitoringOptions,
     partitions: Partitions = None,
     start_from: StartFrom = None,
@@ -55,6 +57,7 @@ def run(
         partitions=partitions,
         snapshot_interval=snapshot_interval,
         session_timeout=session_timeout,
+        **answers.for_worker(),
     )
     connection, topics = kafka.connection(), where.topics()
     check_reachable(connection)  # before anything is logged, so that the reason stands alone

@@ -1,11 +1,17 @@
 """What a user can choose about a worker."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
+from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.records.schema import Fields, Schema
 from streamnb.consumers.serving.spec import ModelSpec
+
+Start = Literal["earliest", "latest"] | datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,3 +36,27 @@ class WorkerOptions:
     snapshot_interval: float = 60.0
     #: Seconds of silence after which the group gives a worker's partitions to the others.
     session_timeout: float = 10.0
+    #: Where a group with no offsets begins answering. Earlier labels are still learned.
+    start: Start = "earliest"
+    #: Fields to copy into each prediction, and headers to copy onto its record; ["*"] for all.
+    keep: Sequence[str] = ()
+    keep_headers: Sequence[str] = ()
+    #: Give only this many of the likeliest classes.
+    top_k: int | None = None
+    #: (outcome, topic): events with that verdict, or else that prediction, are also answered there.
+    routes: Sequence[tuple[str, str]] = ()
+    #: Write answers and offsets in one transaction.
+    exactly_once: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.start, datetime):
+            if self.start.timestamp() > time.time():
+                raise WorkerError(f"--start {self.start.isoformat()} is in the future.")
+        elif self.start not in ("earliest", "latest"):
+            raise WorkerError(f"start is 'earliest', 'latest' or a datetime, not {self.start!r}.")
+        if self.top_k is not None and self.top_k < 1:
+            raise WorkerError("--top-k must be at least 1.")
+        if isinstance(self.keep, str) or isinstance(self.keep_headers, str):
+            raise WorkerError("keep and keep_headers each take a list of names.")
+        if any(isinstance(route, str) for route in self.routes):
+            raise WorkerError("routes takes a list of (outcome, topic) pairs.")

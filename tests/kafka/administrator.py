@@ -3,7 +3,7 @@
 import contextlib
 
 import confluent_kafka
-from confluent_kafka import TopicPartition, admin
+from confluent_kafka import IsolationLevel, TopicPartition, admin
 
 from tests.kafka.processes import TIMEOUT, wait_for
 
@@ -27,7 +27,7 @@ class Administrator:
         asked = {
             TopicPartition(topic, n): admin.OffsetSpec.latest() for n in self.partitions(topic)
         }
-        answers = self.admin.list_offsets(asked)
+        answers = self.admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED)
         return {each.partition: answer.result().offset for each, answer in answers.items()}
 
     def wait_for_replicas(self):

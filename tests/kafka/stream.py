@@ -196,10 +196,12 @@ class Stream(Administrator):
     # Reading
 
     def records(self, topic):
-        """All that a topic holds. Only what is new since the last call is fetched."""
+        """All that a topic holds for a read_committed consumer, once the transactions that are
+        open now have ended. Only what is new since the last call is fetched."""
         if topic not in self._read:
             config = {"group.id": "test", "enable.auto.commit": False, "fetch.wait.max.ms": 20}
-            config["fetch.queue.backoff.ms"] = 10
+            config |= {"fetch.queue.backoff.ms": 10, "isolation.level": "read_committed"}
+            config["enable.partition.eof"] = True  # only that passes a transaction's marker
             consumer = confluent_kafka.Consumer(self._config | config)
             start = confluent_kafka.OFFSET_BEGINNING
             consumer.assign([TopicPartition(topic, n, start) for n in self.partitions(topic)])
@@ -213,6 +215,8 @@ class Stream(Administrator):
                     if not record.error():
                         records.append(record)
                         reached[record.partition()] = record.offset() + 1
+                    elif record.error().code() == confluent_kafka.KafkaError._PARTITION_EOF:
+                        reached[record.partition()] = record.offset()
             return all(reached.get(number, 0) >= end for number, end in ends.items())
 
         wait_for(reached_the_ends, f"the end of {topic}")
@@ -272,12 +276,16 @@ class Stream(Administrator):
 
         wait_for(caught_up, "a snapshot of the live model", timeout)
 
-    def unanswered(self):
-        refused = {
+    def answered(self):
+        """The source of every prediction and error record."""
+        refused = [
             (error["source_topic"], int(error["source_partition"]), int(error["source_offset"]))
             for error in self.errors()
-        }
-        return self.inputs - refused - set(map(source_of, self.predictions()))
+        ]
+        return [*refused, *map(source_of, self.predictions())]
+
+    def unanswered(self):
+        return self.inputs - set(self.answered())
 
     def assert_nothing_lost(self):
         """Every input has an answer, and the model has learned every label exactly once."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
+from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.kafka.clients.connection import Connection
 
 Partition = tuple[str, int]  # topic, number
@@ -29,6 +30,8 @@ METADATA_AGE_MS = 3000
 RECONNECT_BACKOFF_MAX_MS = 1000
 # A range reader asks only for what exists; a long wait would hold up its next request.
 READER_FETCH_WAIT_MS = 5
+# Seconds for which a closing producer tries to abort. Otherwise the transaction times out.
+ABORT_TIMEOUT = 2.0
 
 
 def fetch_wait_ms(connection: Connection) -> int:
@@ -126,11 +129,30 @@ class Membership:
     # Called with the whole of each new assignment, on the polling thread, by a poll that gives no
     # records. It may seek. If it raises, so does the poll, and the next poll calls it again.
     on_assign: Callable[[set[Partition]], None] = lambda partitions: None
+    # Whether offsets are committed in transactions. Every assignment then begins with a `rewind`.
+    is_transactional: bool = False
 
     @property
     def heartbeat_ms(self) -> int:
         # Members learn of a rebalance from a heartbeat, and all wait for the last of them.
         return round(min(0.5, self.session_timeout / 3) * 1000)
+
+
+class Transactions(NamedTuple):
+    """How a producer's transactions are known to Kafka."""
+
+    id: str
+    #: Seconds after which Kafka may abort one that is still open.
+    timeout: float
+
+
+class GroupOffsets(NamedTuple):
+    """Offsets for a transaction, in the client's own types."""
+
+    offsets: Any
+    #: The member id and generation that the partitions were assigned to. Kafka refuses the
+    #: offsets once the group has moved on, which fences a zombie.
+    member: Any
 
 
 class Consumer(Protocol):
@@ -163,6 +185,12 @@ class GroupConsumer(Consumer, Protocol):
     def commit(self, offsets: Offsets) -> bool:
         """May finish in the background. False if the group is known to have moved on."""
 
+    def for_transaction(self, offsets: Offsets) -> GroupOffsets: ...
+
+    def rewind(self) -> None:
+        """Go back to the committed offsets, once no open transaction holds any, and then call
+        `on_assign` again. Until then polls give nothing."""
+
 
 class RangeConsumer(Consumer, Protocol):
     """Belongs to no group and never skips: its poll raises OutOfRange instead."""
@@ -194,6 +222,14 @@ class Producer(Protocol):
     def close(self) -> None: ...
 
 
+class TransactionalProducer(Producer, Protocol):
+    """The first `send` begins a transaction, and `close` aborts it. After any error, close it."""
+
+    def commit(self, offsets: GroupOffsets, timeout: float) -> None:
+        """Call after `flush`. After Unavailable, only the group's offsets tell what became of the
+        transaction."""
+
+
 class Client(Protocol):
     """An adapter module."""
 
@@ -206,3 +242,15 @@ class Client(Protocol):
 
         `max_bytes` is the largest batch of records that the topics accept.
         """
+
+    def transactional_producer(
+        self, connection: Connection, topics: list[str], max_bytes: int, transactions: Transactions
+    ) -> TransactionalProducer:
+        """Returns once any transaction that an earlier producer left under that id has ended."""
+
+
+def cannot_begin_transactions(cause: object) -> Unavailable:
+    return Unavailable(
+        f"Kafka cannot begin transactions ({cause}). On fewer than three brokers, they need a "
+        "lower transaction.state.log.replication.factor and transaction.state.log.min.isr."
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetTimestamp
 
 from streamnb.consumers.errors import Denied, Unavailable
 from streamnb.consumers.kafka.clients import discovery
@@ -144,6 +144,12 @@ class Cluster:
     def ends(self, partitions: Iterable[Partition]) -> Offsets:
         """Where reading stops for now: open transactions lie beyond."""
         return self._offsets(partitions, OffsetSpec.LATEST)
+
+    def offsets_since(self, partitions: list[Partition], seconds: float) -> Offsets:
+        """Of each partition's first record from that time on, or else of its end."""
+        ends = self.ends(partitions)  # first, so that nothing which arrives meanwhile is passed
+        found = self._offsets(partitions, OffsetTimestamp(max(0, round(seconds * 1000))))
+        return ends | {partition: offset for partition, offset in found.items() if offset >= 0}
 
     def epoch_ends(self, epochs: Mapping[Partition, int]) -> Offsets:
         """Where each leader epoch ends in today's log, if the broker can say.

@@ -6,7 +6,7 @@ setting bounds that. Records come through kafka-python's fetcher and our decoder
 
 import contextlib
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import confluent_kafka
@@ -16,15 +16,18 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from streamnb.consumers.errors import Denied, SendFailed, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base, kafka_python
 from streamnb.consumers.kafka.clients.base import (
+    GroupOffsets,
     Headers,
     Membership,
     Offsets,
     Partition,
     RecordBatch,
+    Transactions,
 )
 from streamnb.consumers.kafka.clients.confluent_net import (
     DENIED,
     common_config,
+    producer_config,
     translate,
     translated,
 )
@@ -42,6 +45,7 @@ _GROUP_MOVED_ON = {
     KafkaError.REBALANCE_IN_PROGRESS,
     KafkaError._ASSIGNMENT_LOST,
 }
+_TRANSACTION_DENIED = {*DENIED, KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED}
 
 
 class _Group(msgspec.Struct):
@@ -95,13 +99,14 @@ class _GroupConsumer(kafka_python.GroupReader):
         return self._is_assigned and self._has_coordinator and self.is_connected()
 
     def commit(self, offsets: Offsets) -> bool:
-        for partition, offset in offsets.items():
-            epoch = self._epoch_before(partition, offset)
-            self._offsets[partition] = TopicPartition(*partition, offset, leader_epoch=epoch)
+        self._offsets |= self._to_commit(offsets)
         self._commit_failed = False
         with translated():
             self._member.commit(offsets=list(self._offsets.values()), asynchronous=True)
         return True
+
+    def for_transaction(self, offsets: Offsets) -> GroupOffsets:
+        return GroupOffsets(list(self._to_commit(offsets).values()), self._assigned_to)
 
     def close(self) -> None:
         def leave() -> None:
@@ -115,7 +120,15 @@ class _GroupConsumer(kafka_python.GroupReader):
         self._is_closed = True  # callbacks that come later must not reach the caller
         super().close()
 
+    def _to_commit(self, offsets: Offsets) -> dict[Partition, TopicPartition]:
+        return {
+            each: TopicPartition(*each, at, leader_epoch=self._epoch_before(each, at))
+            for each, at in offsets.items()
+        }
+
     def _on_assign(self, member: Any, partitions: list[Any]) -> None:
+        if self._membership.is_transactional and not self._is_closed:
+            self._assigned_to = member.consumer_group_metadata()
         member.assign([])  # so that librdkafka fetches nothing
         if self._is_closed:
             return
@@ -145,7 +158,9 @@ class _GroupConsumer(kafka_python.GroupReader):
 
 
 class _Producer:
-    def __init__(self, connection: Connection, topics: list[str], max_bytes: int) -> None:
+    def __init__(
+        self, connection: Connection, topics: list[str], max_bytes: int, **overrides: Any
+    ) -> None:
         config = {
             "enable.idempotence": True,
             "batch.size": min(base.BATCH_BYTES, max_bytes),
@@ -155,9 +170,10 @@ class _Producer:
             "queue.buffering.max.messages": 0,  # no limit: callers flush often
             "delivery.report.only.error": True,
             "on_delivery": self._note_failure,
+            **overrides,
         }
         with translated():
-            self._producer = confluent_kafka.Producer(common_config(connection) | config)
+            self._producer = confluent_kafka.Producer(producer_config(connection, config))
         with contextlib.suppress(KafkaException):  # a send will meet it again
             for topic in topics:
                 self._producer.list_topics(topic, connection.timeout)
@@ -205,4 +221,66 @@ class _Producer:
         del self._producer  # its callback refers to self, and would keep its threads alive
 
 
+class _TransactionalProducer(_Producer):
+    def __init__(
+        self, connection: Connection, topics: list[str], max_bytes: int, transactions: Transactions
+    ) -> None:
+        # librdkafka refuses to wait for anything longer than a transaction may last.
+        timeouts = "transaction.timeout.ms", "delivery.timeout.ms", "socket.timeout.ms"
+        config: dict[str, Any] = dict.fromkeys(timeouts, round(transactions.timeout * 1000))
+        config["transactional.id"] = transactions.id
+        super().__init__(connection, topics, max_bytes, **config)
+        self._is_open = False
+        try:
+            self._producer.init_transactions(connection.timeout)
+        except KafkaException as error:
+            self.close()
+            if error.args[0].code() in _TRANSACTION_DENIED:
+                raise Denied(f"Write on the transactional id {transactions.id}") from None
+            raise base.cannot_begin_transactions(error.args[0].str()) from None
+
+    def send(self, *args: Any, **kwargs: Any) -> None:
+        self._begin()
+        super().send(*args, **kwargs)
+
+    def flush(self, timeout: float) -> None:
+        try:
+            super().flush(timeout)
+        except SendFailed:
+            # Records only say that they were purged. Any transactional call gives the cause.
+            with contextlib.suppress(SendFailed), self._confirming():
+                self._producer.begin_transaction()
+            raise
+
+    def commit(self, offsets: GroupOffsets, timeout: float) -> None:
+        self._begin()
+        with self._confirming():
+            self._producer.send_offsets_to_transaction(*offsets, timeout)
+            self._producer.commit_transaction(timeout)
+        self._is_open = False
+
+    def close(self) -> None:
+        if self._is_open:
+            with contextlib.suppress(KafkaException):
+                self._producer.abort_transaction(base.ABORT_TIMEOUT)
+        super().close()
+
+    def _begin(self) -> None:
+        if not self._is_open:
+            self._is_open = True
+            with contextlib.suppress(KafkaException):  # the next call will meet it again
+                self._producer.begin_transaction()
+
+    @contextlib.contextmanager
+    def _confirming(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            cause = error.args[0]
+            if cause.code() in _TRANSACTION_DENIED:
+                raise Denied(cause.str()) from None
+            raise SendFailed(f"Kafka did not confirm the transaction ({cause.str()}).") from None
+
+
 group_consumer, range_consumer, producer = _GroupConsumer, kafka_python.range_consumer, _Producer
+transactional_producer = _TransactionalProducer

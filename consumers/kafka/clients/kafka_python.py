@@ -11,18 +11,24 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import MemberState
 
-from streamnb.consumers.errors import Denied, SendFailed, Unavailable
+from streamnb.consumers.errors import Denied, SendFailed, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import base
 from streamnb.consumers.kafka.clients.base import (
+    GroupOffsets,
     Headers,
     Membership,
     Offsets,
     Partition,
     RecordBatch,
+    Transactions,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_fetcher import BatchFetcher, Paused
-from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
+from streamnb.consumers.kafka.clients.kafka_python_net import (
+    common_config,
+    producer_config,
+    translated,
+)
 
 _JOIN_POLL = 0.25
 _JOIN_TIMEOUT = 2.0
@@ -34,6 +40,11 @@ _RESPONSE_BYTES = 128 * 1024 * 1024
 _FETCH_LIFETIME = 1.0
 # Fills batches under load, and adds little to latency.
 _LINGER_MS = 1
+# A transaction's first request is refused until the last one has ended, a few milliseconds later.
+_TRANSACTION_BACKOFF_MS = 10
+# Earlier brokers take a transaction's offsets from any member, and hide that some are pending.
+_FENCING_VERSION = (2, 5)
+_REWIND_TIMEOUT_MS = 1000
 
 
 class _Consumer:
@@ -87,12 +98,19 @@ class GroupReader(_Consumer):
         self._membership = membership
         self._coordinator = self._consumer._coordinator
         self._coordinator.refresh_committed_offsets_if_needed = self._seek_to_committed
-        self._is_assigned = False
+        self._is_assigned = self._is_rewinding = False
+        #: For `GroupOffsets`. The live one would fence nobody once the client has reset it.
+        self._assigned_to: Any = None
+        if membership.is_transactional and self._consumer.config["api_version"] < _FENCING_VERSION:
+            super().close()
+            raise WorkerError("--exactly-once needs Kafka 2.5 or later.")
 
     def poll(self, timeout: float, limit: int = base.POLL_RECORDS) -> list[RecordBatch]:
-        if not self._fetcher.is_paused:
+        if not self._fetcher.is_paused or self._is_rewinding:  # the group may rebalance meanwhile
             with contextlib.suppress(Paused):
                 return super().poll(timeout, limit)
+        if self._is_rewinding and not self._finish_rewind():
+            return []
         self._membership.on_assign(self._consumer.assignment())
         self._fetcher.is_paused = False
         return []
@@ -105,12 +123,20 @@ class GroupReader(_Consumer):
             self._fetcher.discard(partition)
             self._consumer.seek(TopicPartition(*partition), offset)
 
+    def rewind(self) -> None:
+        if self._is_assigned:  # or else the next assignment will
+            self._is_rewinding = self._fetcher.is_paused = True
+            # A request that timed out is kept for the next call, however old its answer is by then.
+            self._coordinator._offset_fetch_futures.clear()
+
     def note_assigned(self) -> None:
         self._is_assigned = self._fetcher.is_paused = True  # until `on_assign` has been called
+        if self._membership.is_transactional:
+            self.rewind()
 
     def note_revoked(self) -> Offsets:
         """Gives the offsets to commit."""
-        self._is_assigned = self._fetcher.is_paused = False
+        self._is_assigned = self._is_rewinding = self._fetcher.is_paused = False
         return self._membership.on_revoke()
 
     def _unassign(self) -> None:
@@ -120,6 +146,25 @@ class GroupReader(_Consumer):
         """Committed with an offset, it tells the next owner if the log has been truncated since."""
         position = self._fetcher.position(partition)
         return position.leader_epoch if position and position.offset == offset else -1
+
+    def _finish_rewind(self) -> bool:
+        """A read_committed consumer is not given offsets while a transaction holds newer ones."""
+        partitions = self._consumer.assignment()
+        with translated():
+            try:
+                committed = self._coordinator.fetch_committed_offsets(
+                    partitions, _REWIND_TIMEOUT_MS
+                )
+            except errors.KafkaTimeoutError:
+                return False
+        for partition in partitions:
+            self._fetcher.discard(partition)
+            if partition in committed:
+                self._consumer._subscription.seek(partition, committed[partition])
+            else:
+                self._consumer.seek_to_beginning(partition)
+        self._is_rewinding = False
+        return True
 
     def _seek_to_committed(self, timeout_ms: float | None) -> bool:
         """As kafka-python does it, but keeping the leader epochs."""
@@ -189,7 +234,7 @@ class _GroupConsumer(GroupReader):
 
     def note_assigned(self) -> None:
         super().note_assigned()
-        self._assigned_at = time.monotonic()
+        self._assigned_at, self._assigned_to = time.monotonic(), self._consumer.group_metadata()
 
     def _is_stable(self) -> bool:
         return self._is_assigned and self._consumer.group_metadata().state is MemberState.STABLE
@@ -219,6 +264,9 @@ class _GroupConsumer(GroupReader):
             except (errors.CommitFailedError, errors.RebalanceInProgressError):
                 return False
         return True
+
+    def for_transaction(self, offsets: Offsets) -> GroupOffsets:
+        return GroupOffsets(self.to_commit(offsets), self._assigned_to)
 
 
 class _RangeConsumer(_Consumer):
@@ -269,10 +317,13 @@ class _KafkaProducer(kafka.KafkaProducer):
 
 
 class _Producer:
-    def __init__(self, connection: Connection, topics: list[str], max_bytes: int) -> None:
+    def __init__(
+        self, connection: Connection, topics: list[str], max_bytes: int, **config: Any
+    ) -> None:
         with translated():
-            self._producer = _KafkaProducer(
-                **common_config(connection),
+            config = producer_config(
+                connection,
+                **config,
                 batch_size=min(base.BATCH_BYTES, max_bytes),
                 max_request_size=max_bytes,
                 linger_ms=_LINGER_MS,
@@ -280,6 +331,7 @@ class _Producer:
                 max_block_ms=connection.timeout * 1000,
                 metrics_enabled=False,
             )
+            self._producer = _KafkaProducer(**config)
         with contextlib.suppress(errors.KafkaError):  # a send will meet it again
             for topic in topics:
                 self._producer.partitions_for(topic)
@@ -324,4 +376,72 @@ class _Producer:
         self._producer.close(timeout=0)
 
 
+class _TransactionalProducer(_Producer):
+    """kafka-python's own calls to end a transaction wait for ever, so this uses what is behind."""
+
+    def __init__(
+        self, connection: Connection, topics: list[str], max_bytes: int, transactions: Transactions
+    ) -> None:
+        super().__init__(
+            connection,
+            topics,
+            max_bytes,
+            transactional_id=transactions.id,
+            transaction_timeout_ms=round(transactions.timeout * 1000),
+            retry_backoff_ms=_TRANSACTION_BACKOFF_MS,
+        )
+        self._manager, self._is_open = self._producer._transaction_manager, False
+        try:
+            self._producer.init_transactions()
+        except errors.KafkaError as error:
+            self.close()
+            if isinstance(error, errors.AuthorizationError):
+                raise Denied(f"Write on the transactional id {transactions.id}") from None
+            raise base.cannot_begin_transactions(error) from None
+
+    def send(self, *args: Any, **kwargs: Any) -> None:
+        self._begin()
+        super().send(*args, **kwargs)
+
+    def flush(self, timeout: float) -> None:
+        try:
+            super().flush(timeout)
+        except Unavailable:
+            self._raise_if_denied()
+            raise
+
+    def commit(self, offsets: GroupOffsets, timeout: float) -> None:
+        self._begin()
+        try:
+            self._wait(self._manager.send_offsets_to_transaction(*offsets), timeout)
+            self._wait(self._manager.begin_commit(), timeout)
+        except errors.KafkaError as error:
+            self._raise_if_denied()
+            raise SendFailed(f"Kafka did not confirm the transaction ({error}).") from None
+        self._is_open = False
+
+    def close(self) -> None:
+        if self._is_open:
+            with contextlib.suppress(errors.KafkaError):
+                self._wait(self._manager.begin_abort(), base.ABORT_TIMEOUT)
+        super().close()
+
+    def _begin(self) -> None:
+        if not self._is_open:
+            self._is_open = True
+            with contextlib.suppress(errors.KafkaError):  # the next call will meet it again
+                self._producer.begin_transaction()
+
+    def _wait(self, result: Any, timeout: float) -> None:
+        self._producer._sender.wakeup()
+        if not result.wait(timeout * 1000):
+            raise errors.KafkaTimeoutError("no answer")
+
+    def _raise_if_denied(self) -> None:
+        """Calls after the first error only say that there has been one."""
+        if isinstance(self._manager.last_error, errors.AuthorizationError):
+            raise Denied(self._manager.last_error) from None
+
+
 group_consumer, range_consumer, producer = _GroupConsumer, _RangeConsumer, _Producer
+transactional_producer = _TransactionalProducer

@@ -1,9 +1,10 @@
 """Keeps a replica current with the labels and the settings, without joining the group."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from streamnb.consumers.errors import OutOfRange, WorkerError
+from streamnb.consumers.errors import OutOfRange, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients.base import Offsets, RecordBatch
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.state.control import Control, read_control
@@ -12,6 +13,19 @@ from streamnb.consumers.kafka.state.lineage import is_same_topic
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
 from streamnb.consumers.kafka.state.watermarks import Watermarks
+
+
+class CannotDecode(Unavailable):
+    """Kafka answers, but not what the format needs, such as a schema registry."""
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """For a replica's calls, which never wait for Kafka."""
+    try:
+        yield
+    except Unavailable as error:
+        raise CannotDecode(str(error)) from None
 
 
 class Follower:
@@ -35,9 +49,11 @@ class Follower:
         self.learn_until(self.committed())
 
     def committed(self) -> Offsets:
-        partitions = self.cluster.topic(self.topics.labels).partitions
-        committed = self.cluster.committed(self.topics.group, partitions)
-        ends = self.cluster.ends(partitions)
+        """Labels before the group's start count as committed: nobody will answer them."""
+        labels = self.cluster.topic(self.topics.labels)
+        committed = self.snapshots.start_in(self.topics.labels, labels)
+        committed |= self.cluster.committed(self.topics.group, labels.partitions)
+        ends = self.cluster.ends(labels.partitions)
         return {each: min(offset, ends[each]) for each, offset in committed.items()}
 
     def observe(self, latest: Watermarks, earlier: Watermarks) -> None:
@@ -76,7 +92,8 @@ class Follower:
         try:
             for batch in self.cluster.read(ranges):
                 self.check_epoch(batch)
-                replica.learn(batch)
+                with decoding():
+                    replica.learn(batch)
                 after_batch()
         except OutOfRange:
             self.check_log()  # says what is missing, and what to do

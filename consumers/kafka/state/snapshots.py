@@ -11,9 +11,10 @@ from typing import TypeVar
 import msgspec
 
 from streamnb.consumers.errors import WorkerError
-from streamnb.consumers.kafka.clients.base import Partition
-from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.base import Offsets, Partition
+from streamnb.consumers.kafka.clients.cluster import Cluster, TopicInfo
 from streamnb.consumers.kafka.clients.writer import CompactedWriter
+from streamnb.consumers.kafka.state.lineage import is_same_topic
 from streamnb.consumers.kafka.state.snapshot_index import KEY, VERSION, Manifest, SnapshotIndex
 
 log = logging.getLogger(__name__)
@@ -22,13 +23,23 @@ Loaded = TypeVar("Loaded")
 _CHUNK_BYTES = 512 * 1024
 _CHUNKS_IN_FLIGHT = 16
 _COMMITTED_KEY = b"committed"
+_START_PREFIX = b"start/"
 
 
 class Committed(msgspec.Struct):
-    """A copy of the group's offsets in the events topic, for when Kafka has dropped its own."""
+    """The group's offsets in one topic, for when Kafka has none."""
 
     topic_id: str | None = None
     offsets: dict[int, int] = {}
+
+    @classmethod
+    def of(cls, topic: TopicInfo, offsets: Offsets) -> "Committed":
+        return cls(topic.id, {p[1]: offsets[p] for p in topic.partitions if p in offsets})
+
+    def offsets_in(self, topic: TopicInfo) -> Offsets:
+        """Empty if the topic has been re-created."""
+        known = self.offsets if is_same_topic(self.topic_id, topic.id) else {}
+        return {each: known[each[1]] for each in topic.partitions if each[1] in known}
 
 
 def new_id() -> str:
@@ -41,7 +52,10 @@ class SnapshotTopic:
         self._cluster = cluster
         self._partition: Partition = (topic, 0)
         self.index = SnapshotIndex(topic)
+        #: A copy of the group's offsets in the events topic.
         self.committed = Committed()
+        #: By input topic, where `--start` has had the group begin.
+        self.start: dict[str, Committed] = {}
         self._position = 0
         # The id and the bytes so far of the snapshot that `_collect` is putting together.
         self._collecting, self._collected = "", bytearray()
@@ -150,6 +164,15 @@ class SnapshotTopic:
         with closing(CompactedWriter(self._cluster, self.name)) as writer:
             writer.write({_COMMITTED_KEY: msgspec.json.encode(committed)})
 
+    def save_start(self, start: dict[str, Committed]) -> None:
+        """Of workers that start together the first one wins, so each has a key of its own."""
+        with closing(CompactedWriter(self._cluster, self.name)) as writer:
+            writer.write({_START_PREFIX + new_id().encode(): msgspec.json.encode(start)})
+        self.read_on()
+
+    def start_in(self, name: str, topic: TopicInfo) -> Offsets:
+        return self.start.get(name, Committed()).offsets_in(topic)
+
     def _records(self, span: range) -> Iterator[tuple[str, str, bytes | None, int]]:
         for batch in self._cluster.read({self._partition: span}):
             for offset, key, value in zip(batch.offsets, batch.keys, batch.values, strict=True):
@@ -158,6 +181,9 @@ class SnapshotTopic:
                 elif key == _COMMITTED_KEY:
                     with suppress(ValueError, RecursionError):
                         self.committed = msgspec.json.decode(value or b"{}", type=Committed)
+                elif key and key.startswith(_START_PREFIX) and not self.start:
+                    with suppress(ValueError, RecursionError):
+                        self.start = msgspec.json.decode(value or b"{}", type=dict[str, Committed])
 
     def _collect(self, name: str, part: str, value: bytes | None) -> None:
         if value is not None and part.isdigit():

@@ -61,11 +61,7 @@ class Topics:
     def __post_init__(self) -> None:
         names = {role: getattr(self, role) for role in ROLES}
         for role, name in names.items():
-            if not _LEGAL_NAME.fullmatch(name):
-                raise WorkerError(
-                    f"{name!r} cannot name the {role} topic: "
-                    "Kafka allows letters, digits, '.', '_' and '-'."
-                )
+            check_name(name, f"the {role} topic")
         if self.events == self.labels:
             del names["events"]
         if len(set(names.values())) < len(names):
@@ -90,6 +86,13 @@ class Topics:
 
 
 ROLES = ("labels", "events", "predictions", "control", "errors", "snapshots")
+
+
+def check_name(name: str, what: str) -> None:
+    if not _LEGAL_NAME.fullmatch(name):
+        raise WorkerError(
+            f"{name!r} cannot name {what}: Kafka allows letters, digits, '.', '_' and '-'."
+        )
 
 
 def create_missing(cluster: Cluster, specs: dict[str, TopicSpec]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from streamnb.consumers.errors import WorkerError
-from streamnb.consumers.kafka.clients.base import Offsets, Partition
+from streamnb.consumers.kafka.clients.base import GroupOffsets, Offsets, Partition
 from streamnb.consumers.kafka.state.follower import Follower
 from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
 from streamnb.consumers.kafka.state.snapshots import Committed
@@ -23,8 +23,14 @@ class Committer(Protocol):
 
     def commit(self, offsets: Offsets) -> bool: ...
 
+    def for_transaction(self, offsets: Offsets) -> GroupOffsets: ...
+
+    def rewind(self) -> None: ...
+
 
 class Checkpoint:
+    """At least once: an answer stays in the outbox until Kafka has it, whatever the group does."""
+
     def __init__(self, outbox: Outbox, follower: Follower, snapshots: SnapshotWriter) -> None:
         self._outbox = outbox
         self._follower = follower
@@ -35,6 +41,16 @@ class Checkpoint:
         # Before its first batch, a partition's position may be just the client's guess.
         self._begun: set[Partition] = set()
 
+    def assigned(self, committed: Offsets) -> None:
+        """The consumer begins at these offsets, in those of its partitions that have one."""
+
+    def learning(self, partition: Partition, start: int) -> None:
+        """Labels from `start` on are about to be answered, and so learned."""
+
+    def answered_until(self, partition: Partition) -> int:
+        """Where to go on in a labels partition for which the group has no offset."""
+        return self._follower.replica.mark(partition)
+
     def add(self, partition: Partition, stop: int) -> None:
         """Every polled batch must be added before the next `commit`."""
         self._answered[partition] = stop
@@ -42,23 +58,21 @@ class Checkpoint:
 
     def commit(self, consumer: Committer, *, last: bool = False) -> None:
         """After Unavailable, call it again. `last` takes a snapshot whatever the interval."""
-        # 1. Publish whatever a failed producer left unsent, and wait until Kafka has every answer.
+        # 1. Wait until Kafka has every answer.
         self._outbox.flush()
 
         # 2. Commit. Positions also pass the transaction markers that follow the last record.
-        assignment = consumer.assignment()
         offsets = {
             partition: offset
             for partition, offset in (self._answered | consumer.positions(self._begun)).items()
-            if partition in assignment and offset != self._committed.get(partition)
+            if offset != self._committed.get(partition)
         }
-        if offsets and not consumer.commit(offsets):
+        if not self._commit_offsets(consumer, offsets):
             return
-        self._committed |= offsets
 
         # 3. One worker takes snapshots, and only here, where each learned label has its answer.
         replica, snapshots = self._follower.replica, self._snapshots
-        is_owner = (self._follower.topics.labels, 0) in assignment
+        is_owner = (self._follower.topics.labels, 0) in consumer.assignment()
         timeout = LAST_SNAPSHOT_TIMEOUT if last else 0
         if (last or (is_owner and snapshots.is_committed_due())) and snapshots.wait(timeout):
             snapshots.start_committed(self._event_offsets())
@@ -68,11 +82,12 @@ class Checkpoint:
             and not self._follower.is_outdated
             and snapshots.wait(timeout)
             and is_due(replica)
+            and not self._is_model_ahead()
         ):
             self._follower.check_log()
             snapshots.start(replica)
 
-    def hand_over(self) -> Offsets:
+    def hand_over(self, consumer: Committer) -> Offsets:
         """What to commit before a rebalance, so that the next owner repeats nothing."""
         answered, self._answered = self._answered, {}
         offsets = {p: at for p, at in answered.items() if at > self._committed.get(p, -1)}
@@ -88,9 +103,21 @@ class Checkpoint:
         """The consumer is gone, and whoever gets its partitions starts at the last commit."""
         self._answered, self._committed, self._begun = {}, {}, set()
 
+    def _commit_offsets(self, consumer: Committer, offsets: Offsets) -> bool:
+        assignment = consumer.assignment()
+        offsets = {each: offset for each, offset in offsets.items() if each in assignment}
+        if offsets and not consumer.commit(offsets):
+            return False
+        self._committed |= offsets
+        return True
+
+    def _is_model_ahead(self) -> bool:
+        """Whether it has learned labels that still have no answer after a commit."""
+        return False
+
     def _event_offsets(self) -> Committed:
         cluster, topics = self._follower.cluster, self._follower.topics
         events = cluster.topic(topics.events)
         # Our own last commit may still be on its way.
         offsets = cluster.committed(topics.group, events.partitions) | self._committed
-        return Committed(events.id, {p[1]: offsets[p] for p in events.partitions if p in offsets})
+        return Committed.of(events, offsets)

@@ -7,14 +7,15 @@ import threading
 from functools import partial
 from typing import Any, Self
 
-from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.clients.cluster import Cluster, TopicSpec
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.options import WorkerOptions
-from streamnb.consumers.kafka.state.follower import Follower
+from streamnb.consumers.kafka.state.follower import CannotDecode, Follower
 from streamnb.consumers.kafka.state.recovery import recover, require_snapshot
 from streamnb.consumers.kafka.state.snapshot_writer import SnapshotWriter
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic
-from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.kafka.state.starting import first_replica
+from streamnb.consumers.kafka.state.topics import DEFAULT_PARTITIONS, Topics, create_missing
 from streamnb.consumers.kafka.state.watermarks import WatermarkPoller
 from streamnb.consumers.kafka.worker.checkpoint import LAST_SNAPSHOT_TIMEOUT, Checkpoint
 from streamnb.consumers.kafka.worker.loop import Loop
@@ -22,7 +23,14 @@ from streamnb.consumers.kafka.worker.member import Member
 from streamnb.consumers.kafka.worker.outbox import Outbox
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Interrupted, Retrier
+from streamnb.consumers.kafka.worker.routes import check_routes
+from streamnb.consumers.kafka.worker.start import record_start
+from streamnb.consumers.kafka.worker.transactions import (
+    TransactionalCheckpoint,
+    TransactionalOutbox,
+)
 from streamnb.consumers.monitoring.monitor import Monitor
+from streamnb.consumers.records.predictions import Shape
 
 log = logging.getLogger(__package__)
 
@@ -99,25 +107,38 @@ class Worker:
         options, retrier, monitor = self._options, self._retrier, self.monitor
         cluster = closing(Cluster(self._connection, self._topics.group, retrier.heartbeat))
         topic = SnapshotTopic(cluster, self._topics.snapshots)
+        if options.routes and not (cluster.topics([topic.name]) and topic.manifest()):
+            # Before a new model is stored, so that a mistake leaves nothing behind.
+            check_routes(options.routes, first_replica(self._topics, options, ""))
         replica, manifest = recover(cluster, topic, self._topics, options)
+        check_routes(options.routes, replica)
+        if options.routes:
+            spec = TopicSpec(options.partitions or DEFAULT_PARTITIONS, {})
+            create_missing(cluster, {name: spec for _, name in options.routes})
         follower = Follower(cluster, replica, topic)
         del replica  # or it would stay in memory after a rebuild
-        follower.catch_up()
+        record_start(follower, options.start)
+        self._catch_up(follower)
         # From here on everything is retried, and shorter timeouts let a signal be heard sooner.
         cluster.connection = connection = self._connection.with_short_timeout()
         topics = follower.topics
-        outbox = closing(Outbox(cluster, topics))
         writer = closing(SnapshotWriter(connection, topics, options.snapshot_interval, manifest))
-        checkpoint = Checkpoint(outbox, follower, writer)
         reporter = Reporter(monitor, topics, self._started)
+        checkpoint: Checkpoint
+        if options.exactly_once:
+            # A cluster's first transactional producer waits for a topic to be made.
+            outbox = closing(retrier.call(partial(TransactionalOutbox, cluster, topics, options)))
+            checkpoint = TransactionalCheckpoint(outbox, follower, writer, reporter.aborted)
+        else:
+            outbox = closing(Outbox(cluster, topics, options))
+            checkpoint = Checkpoint(outbox, follower, writer)
         poller = closing(WatermarkPoller(connection, topics))
         self._show(follower, writer)
         # It leaves first, so that the others need not wait for the last snapshot.
-        with contextlib.closing(
-            Member(follower, checkpoint, reporter, options.session_timeout)
-        ) as member:
+        with contextlib.closing(Member(follower, checkpoint, reporter, options)) as member:
             reload = partial(self._reload, follower, writer)
-            Loop(member, follower, outbox, checkpoint, poller, retrier, reporter, reload).run()
+            parts = member, follower, outbox, checkpoint, poller, retrier, reporter
+            Loop(*parts, reload, Shape(topics.name, options.top_k)).run()
         writer.wait(LAST_SNAPSHOT_TIMEOUT)
 
     def _reload(self, follower: Follower, writer: SnapshotWriter) -> None:
@@ -130,7 +151,7 @@ class Worker:
         gc.collect()
         snapshot = require_snapshot(follower.cluster, follower.snapshots, self._options.model)
         follower.replica = snapshot.replica(follower.topics, self._options.explain)
-        follower.catch_up()
+        self._catch_up(follower)
         follower.is_outdated, writer.last = False, snapshot.manifest
         self._show(follower, writer)
         facts = (
@@ -139,6 +160,11 @@ class Worker:
             snapshot.served.model.n_learned,
         )
         log.info("Switched to generation %d: a %s model that has learned %d events", *facts)
+
+    def _catch_up(self, follower: Follower) -> None:
+        if self._options.keep:
+            follower.replica.keep(list(self._options.keep))
+        self._retrier.call(follower.catch_up, CannotDecode)
 
     def _show(self, follower: Follower, writer: SnapshotWriter) -> None:
         self.monitor.served, self.monitor.snapshot_taken = (

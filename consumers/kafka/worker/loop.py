@@ -8,7 +8,7 @@ from itertools import islice, repeat
 
 from streamnb.consumers.errors import OutOfRange, Unavailable
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
-from streamnb.consumers.kafka.state.follower import Follower
+from streamnb.consumers.kafka.state.follower import CannotDecode, Follower, decoding
 from streamnb.consumers.kafka.state.watermarks import WatermarkPoller, Watermarks
 from streamnb.consumers.kafka.worker.checkpoint import Checkpoint
 from streamnb.consumers.kafka.worker.member import Member
@@ -16,7 +16,8 @@ from streamnb.consumers.kafka.worker.outbox import Answers, Outbox
 from streamnb.consumers.kafka.worker.poll_size import PollSize
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Retrier
-from streamnb.consumers.records.predictions import PART_BYTES, Source, encode_parts
+from streamnb.consumers.kafka.worker.routes import outcomes_of
+from streamnb.consumers.records.predictions import PART_BYTES, Shape, Source, encode_parts
 from streamnb.consumers.records.results import Results
 
 # How long an idle loop goes without looking at anything else.
@@ -38,27 +39,32 @@ class Loop:
     reporter: Reporter
     #: Puts the newest generation in the replica's place.
     reload: Callable[[], None]
+    shape: Shape
 
     def __post_init__(self) -> None:
+        self._commit_at = 0.0
         self._size = PollSize()
         self._watermarks = Watermarks.of(self.follower.cluster, self.follower.topics)
 
     def run(self) -> None:
-        retry, commit_at = self.retrier.call, 0.0
+        retry = self.retrier.call
         while not self.retrier.stopping:
             self.retrier.heartbeat()
             batches = retry(partial(self.member.poll, _POLL_TIMEOUT, self._size.records))
             began = time.monotonic()
             for batch in batches:
-                retry(partial(self._answer, batch))
+                self._answer(batch)
             self._size.note(sum(map(len, batches)), time.monotonic() - began)
             self._follow()
-            if time.monotonic() >= commit_at or self.outbox.is_full or self.follower.is_outdated:
-                retry(self._commit)
-                commit_at = time.monotonic() + _COMMIT_INTERVAL
+            self._commit_if_due()
             if self.follower.is_outdated:
                 retry(self.reload)
         retry(self._last_commit)
+
+    def _commit_if_due(self) -> None:
+        if time.monotonic() >= self._commit_at or self.outbox.is_full or self.follower.is_outdated:
+            self.retrier.call(self._commit)
+            self._commit_at = time.monotonic() + _COMMIT_INTERVAL
 
     def _commit(self, last: bool = False) -> None:
         self.checkpoint.commit(self.member, last=last)
@@ -73,15 +79,16 @@ class Loop:
         self._commit(last=True)
 
     def _answer(self, batch: RecordBatch) -> None:
-        """Whatever can raise Unavailable comes before learning, so this can be tried again."""
-        partition = batch.topic, batch.partition
+        """Each step is tried again by itself, so that nothing is published twice."""
+        retry, partition = self.retrier.call, (batch.topic, batch.partition)
         if batch.topic != self.follower.topics.labels:
             self._publish(batch)
         else:
             # What lies before the batch was answered by an earlier owner.
-            self.follower.learn_until({partition: batch.start})
-            for whole in self._without_holes(partition, batch):
-                self.follower.check_epoch(whole)
+            retry(partial(self.follower.learn_until, {partition: batch.start}))
+            self.checkpoint.learning(partition, batch.start)
+            for whole in retry(partial(self._without_holes, partition, batch)):
+                retry(partial(self.follower.check_epoch, whole))
                 self._publish(whole)
         self.checkpoint.add(partition, batch.stop)
 
@@ -98,20 +105,28 @@ class Loop:
             start = max(batch.start, cluster.span(partition).start)
             return list(cluster.read({partition: range(start, batch.stop)}))
 
+    def _results(self, batch: RecordBatch) -> list[tuple[int, Results]]:
+        """Decoding comes before learning, so this can be tried again."""
+        with decoding():
+            return self.follower.replica.answer(batch)
+
     def _publish(self, batch: RecordBatch) -> None:
         """With many classes, predictions are far larger than their inputs, and go out in parts."""
-        answers, size = Answers([], [], []), 0
+        answers, size = Answers([], [], [], []), 0
+        topics, is_routed = self.follower.topics, self.outbox.has_routes
         sources = list(map(Source, repeat(batch.topic), repeat(batch.partition), batch.offsets))
-        for start, results in self.follower.replica.answer(batch):
+        for start, results in self.retrier.call(partial(self._results, batch)):
             stop = start + len(results.accepted) + len(results.refusals)
             rows = map(start.__add__, results.accepted)
+            outcomes = iter(outcomes_of(results, batch.topic, topics) if is_routed else ())
             answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
-            for part in encode_parts(results, sources[start:stop]):
+            for part in encode_parts(results, sources[start:stop], self.shape):
                 if size >= PART_BYTES:
                     self._send(batch, answers)
                     self.retrier.call(self.outbox.flush)
-                    answers, size = Answers([], [], []), 0
+                    answers, size = Answers([], [], [], []), 0
                 answers.rows.extend(islice(rows, len(part)))
+                answers.outcomes.extend(islice(outcomes, len(part)))
                 answers.predictions.extend(part)
                 size += sum(map(len, part))
             self.reporter.answered(batch, start, results)
@@ -132,8 +147,9 @@ class Loop:
             while not self.retrier.stopping:
                 if latest := self.poller.take():
                     self._observe(latest)
-                if not self._follow_step(goal):
+                if not self.retrier.call(partial(self._follow_step, goal), CannotDecode):
                     break
+                self._commit_if_due()  # or a transaction would stay open for as long as this lasts
         except Unavailable as error:
             self.retrier.note_failure(error)
 

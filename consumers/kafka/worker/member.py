@@ -9,13 +9,14 @@ from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.kafka.clients import client_for
 from streamnb.consumers.kafka.clients.base import (
     GroupConsumer,
+    GroupOffsets,
     Membership,
     Offsets,
     Partition,
     RecordBatch,
 )
+from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.follower import Follower
-from streamnb.consumers.kafka.state.lineage import is_same_topic
 from streamnb.consumers.kafka.state.watermarks import Watermarks
 from streamnb.consumers.kafka.worker.checkpoint import Checkpoint
 from streamnb.consumers.kafka.worker.reporter import Reporter
@@ -30,16 +31,17 @@ _LONGEST_STEP = 3.0
 
 class Member:
     def __init__(
-        self, follower: Follower, checkpoint: Checkpoint, reporter: Reporter, session_timeout: float
+        self, follower: Follower, checkpoint: Checkpoint, reporter: Reporter, options: WorkerOptions
     ) -> None:
         self._follower, self._checkpoint, self._reporter = follower, checkpoint, reporter
         self._cluster, self._topics = follower.cluster, follower.topics
         self._membership = Membership(
             self._topics.group,
             self._topics.inputs,
-            session_timeout,
-            checkpoint.hand_over,
+            options.session_timeout,
+            lambda: checkpoint.hand_over(self),
             self._assign,
+            options.exactly_once,
         )
         self._consumer: GroupConsumer | None = None
         # The offset that should come next in each partition, and the ranges that did not come.
@@ -83,10 +85,16 @@ class Member:
         return self.consumer.positions(partitions)
 
     def commit(self, offsets: Offsets) -> bool:
-        for partition, offset in offsets.items():  # a position can move with no record
-            self._note_skipped(partition, offset, offset)
+        self._note_positions(offsets)
         with self._watching():
             return self.consumer.commit(offsets)
+
+    def for_transaction(self, offsets: Offsets) -> GroupOffsets:
+        self._note_positions(offsets)
+        return self.consumer.for_transaction(offsets)
+
+    def rewind(self) -> None:
+        self.consumer.rewind()
 
     def check_consuming(self, latest: Watermarks) -> bool:
         """Whether it is in the group, and gets the records that wait for it."""
@@ -132,6 +140,7 @@ class Member:
         if not partitions:
             return
         committed = self._cluster.committed(self._topics.group, partitions)
+        self._checkpoint.assigned(committed)
         starts = self._cluster.starts(partitions)
         remembered = self._remembered(partitions - committed.keys())
         for partition, offset in remembered.items():
@@ -148,16 +157,20 @@ class Member:
         self._checkpoint.add(partition, offset)
 
     def _remembered(self, partitions: set[Partition]) -> Offsets:
+        """The labels before the group's start have been learned, so the marks cover that."""
         labels, events = self._topics.labels, self._topics.events
-        offsets = {
-            each: self._follower.replica.mark(each) for each in partitions if each[0] == labels
-        }
-        stored = self._follower.snapshots.committed
-        known = [each for each in partitions if each[0] != labels and each[1] in stored.offsets]
-        if known and is_same_topic(stored.topic_id, self._cluster.topic(events).id):
-            ends = self._cluster.ends(known)
-            offsets |= {each: min(stored.offsets[each[1]], ends[each]) for each in known}
+        offsets = {p: self._checkpoint.answered_until(p) for p in partitions if p[0] == labels}
+        if others := partitions - offsets.keys():
+            topic, snapshots = self._cluster.topic(events), self._follower.snapshots
+            stored = snapshots.start_in(events, topic) | snapshots.committed.offsets_in(topic)
+            if known := others & stored.keys():
+                ends = self._cluster.ends(known)
+                offsets |= {each: min(stored[each], ends[each]) for each in known}
         return offsets
+
+    def _note_positions(self, offsets: Offsets) -> None:
+        for partition, offset in offsets.items():  # a position can move with no record
+            self._note_skipped(partition, offset, offset)
 
     def _note_skipped(self, partition: Partition, start: int, stop: int) -> None:
         # The marks look after labels.

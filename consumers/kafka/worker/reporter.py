@@ -15,6 +15,8 @@ log = logging.getLogger(__package__)
 
 # Seconds between two warnings of one kind. The metrics count every case.
 _WARNING_INTERVAL = 60.0
+# Seconds of not being ready after an abort, so that one which keeps failing never is.
+_ABORT_PROBATION = 5.0
 
 
 class Reporter:
@@ -24,13 +26,20 @@ class Reporter:
         self._started = started
         self._quiet_until: dict[str, float] = {}
         self._assignment: set[Partition] = set()
+        self._unready_until = 0.0
 
     def ready(self, is_ready: bool) -> None:
+        is_ready = is_ready and time.monotonic() >= self._unready_until
         self._monitor.ready = is_ready
         if is_ready and self._monitor.served and not self._started.is_set():
             model = self._monitor.served.model
             log.info("Ready: a %s model that has learned %d events", model.kind, model.n_learned)
             self._started.set()
+
+    def aborted(self, reason: str) -> None:
+        self._monitor.ready, self._unready_until = False, time.monotonic() + _ABORT_PROBATION
+        if self._may_warn("aborted"):
+            log.warning("%s Going back to the committed offsets.", reason)
 
     def expired(self, partition: Partition, start: int, stop: int) -> None:
         self._monitor.expired(partition[0], stop - start)

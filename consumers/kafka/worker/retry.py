@@ -1,4 +1,4 @@
-"""Retries while Kafka is away: for as long as it takes, but not long after being told to stop."""
+"""Retries while a server is away: as long as it takes, but not long after being told to stop."""
 
 import logging
 import math
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.kafka.state.follower import CannotDecode
 from streamnb.consumers.monitoring.monitor import Monitor
 
 log = logging.getLogger(__name__)
@@ -14,7 +15,7 @@ Result = TypeVar("Result")
 
 # Seconds for which a worker that is stopping still waits for Kafka.
 _GRACE = 5.0
-_RETRY_PAUSE = 0.2
+RETRY_PAUSE = 0.2
 _WARNING_INTERVAL = 30.0
 
 
@@ -27,7 +28,7 @@ class Retrier:
         self._monitor = monitor
         self.stopping = False
         self._give_up_at = math.inf
-        self._warned_at: float | None = None
+        self._warned_at: dict[str, float] = {}  # by what to say when the failure is over
 
     def stop(self) -> None:
         self._give_up_at = min(self._give_up_at, time.monotonic() + _GRACE)
@@ -39,24 +40,25 @@ class Retrier:
         if time.monotonic() > self._give_up_at:
             raise Interrupted
 
-    def call(self, action: Callable[[], Result]) -> Result:
+    def call(self, action: Callable[[], Result], after: type[Unavailable] = Unavailable) -> Result:
         """Try until it works. Nothing else happens meanwhile, which keeps memory bounded."""
         while True:
             try:
                 return action()
-            except Unavailable as error:
+            except after as error:
                 self.note_failure(error)
                 self.heartbeat()
-                time.sleep(_RETRY_PAUSE)
+                time.sleep(RETRY_PAUSE)
 
     def note_failure(self, error: Unavailable) -> None:
         self._monitor.ready = False
         now = time.monotonic()
-        if self._warned_at is None or now - self._warned_at > _WARNING_INTERVAL:
-            self._warned_at = now
+        is_kafka = not isinstance(error, CannotDecode)
+        recovery = "Kafka is available again" if is_kafka else "Records can be decoded again"
+        if now - self._warned_at.get(recovery, -math.inf) > _WARNING_INTERVAL:
+            self._warned_at[recovery] = now
             log.warning("%s Waiting for it.", error)
 
     def note_success(self) -> None:
-        if self._warned_at is not None:
-            self._warned_at = None
-            log.info("Kafka is available again")
+        while self._warned_at:
+            log.info(self._warned_at.popitem()[0])

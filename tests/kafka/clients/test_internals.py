@@ -15,6 +15,7 @@ FETCHER = "kafka.consumer.fetcher:Fetcher"
 MANAGER = "kafka.net.manager:KafkaConnectionManager"
 COORDINATOR = "kafka.coordinator.consumer:ConsumerCoordinator"
 SUBSCRIPTION = "kafka.consumer.subscription_state:SubscriptionState"
+TRANSACTIONS = "kafka.producer.transaction_manager:TransactionManager"
 CLIENT = "kafka.net.compat:KafkaNetClient"
 
 # The parameters that each starts with.
@@ -37,6 +38,11 @@ SIGNATURES = {
     f"{COORDINATOR}.refresh_committed_offsets_if_needed": "timeout_ms",
     f"{SUBSCRIPTION}.move_partition_to_end": "partition",
     f"{SUBSCRIPTION}.seek": "partition offset",
+    f"{TRANSACTIONS}.begin_abort": "",
+    f"{TRANSACTIONS}.begin_commit": "",
+    f"{TRANSACTIONS}.last_error.fget": "",
+    f"{TRANSACTIONS}.send_offsets_to_transaction": "offsets group_metadata",
+    "kafka.producer.transaction_manager:TransactionalRequestResult.wait": "timeout_ms",
     f"{CLIENT}.__init__": "net manager",
     f"{CLIENT}.connected": "node_id",
     f"{CLIENT}.throttle_delay": "node_id",
@@ -65,6 +71,10 @@ OVERRIDES = {
         "kafka:KafkaConsumer._refresh_committed_offsets"
     ),
     "self._estimate_size_in_bytes": "kafka:KafkaProducer.send",
+    "self.token_provider.token()": "kafka.net.sasl.oauth:SaslMechanismOAuth.auth_bytes",
+    "self._transaction_manager.begin_commit()": "kafka:KafkaProducer.commit_transaction",
+    "self._sender.wakeup()": "kafka:KafkaProducer.commit_transaction",
+    "require_stable=require_stable": f"{COORDINATOR}._send_offset_fetch_request",
 }
 CONSUMER_ATTRIBUTES = [
     "_client.cluster.add_listener",
@@ -75,6 +85,8 @@ CONSUMER_ATTRIBUTES = [
     "_client._manager._conns",
     "_client._manager._net.sleep",
     "_client._manager.bootstrapped",
+    "_client._manager.config",
+    "_coordinator._offset_fetch_futures.clear",
     "_coordinator.coordinator_id",
     "_coordinator.heartbeat.last_receive",
     "_coordinator.request_rejoin",

@@ -33,14 +33,13 @@ def parts(stream):
 
         cluster = closing(Cluster(connection, topics.group))
         topic = SnapshotTopic(cluster, topics.snapshots)
-        replica, manifest = recover(
-            cluster, topic, topics, WorkerOptions(model=ModelSpec("multinomial"))
-        )
+        options = WorkerOptions(model=ModelSpec("multinomial"))
+        replica, manifest = recover(cluster, topic, topics, options)
         stream.send_labels(3)
-        outbox = closing(Outbox(cluster, topics))
+        outbox = closing(Outbox(cluster, topics, options))
         snapshots = closing(SnapshotWriter(connection, topics, 0, manifest))
         checkpoint = Checkpoint(outbox, Follower(cluster, replica, topic), snapshots)
-        member = Membership(topics.group, topics.inputs, 30, checkpoint.hand_over)
+        member = Membership(topics.group, topics.inputs, 30, lambda: checkpoint.hand_over(consumer))
         consumer = closing(client_for(connection).group_consumer(connection, member))
         polled = []
         wait_for(lambda: polled.extend(consumer.poll(0.1)) or sum(map(len, polled)) == 3, "labels")
@@ -98,6 +97,6 @@ def test_no_snapshot_follows_a_commit_that_the_group_refuses(stream, parts, monk
 def test_a_rebalance_commits_only_what_kafka_has_acknowledged(stream, parts):
     with stream.refusing_writes(stream.topics.predictions):
         answer(parts)
-        assert parts.checkpoint.hand_over() == {}
+        assert parts.checkpoint.hand_over(parts.consumer) == {}
     answer(parts)
-    assert parts.checkpoint.hand_over() == {(stream.topics.labels, 0): 3}
+    assert parts.checkpoint.hand_over(parts.consumer) == {(stream.topics.labels, 0): 3}
