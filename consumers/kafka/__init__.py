@@ -1,7 +1,9 @@
 """The Kafka worker, and what a program needs to start one or to talk to those that run."""
 
 from streamnb.consumers.errors import WorkerError
-from streamnb.consumers.kafka.clients.connection import Connection, Sasl, Tls
+from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.oauth import OAuth
+from streamnb.consumers.kafka.clients.security import Sasl, Tls
 from streamnb.consumers.kafka.live_model import change_settings, export_model, read_status
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.sender import Sender
@@ -20,6 +22,7 @@ __all__ = [
     "Fields",
     "Message",
     "ModelSpec",
+    "OAuth",
     "RebuildOptions",
     "Sasl",
     "Sender",

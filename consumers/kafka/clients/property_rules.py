@@ -159,8 +159,8 @@ def _problem(name: str, value: str) -> str | None:
         values, reason = FIXED[name]
         is_ours = value.replace(" ", "").lower() in map(str.lower, values)
         return None if is_ours else f"can only be {values[0]}: {reason}"
-    if reason := _reason(REFUSED, name):
-        return f"cannot be set: {reason}"
+    if why := _reason(REFUSED, name):
+        return f"cannot be set: {why}"
     close = difflib.get_close_matches(name, [*CONNECTING, *TUNING, *FIXED], 1, 0.85)
     hint = f"did you mean {close[0]}?" if close else "docs/connecting.md lists the others"
     return f"is unknown or not supported ({hint})"
