@@ -165,6 +165,10 @@ def test_every_type_becomes_plain_data(type, expected):
     assert json.dumps(decode(payload), indent=0) == json.dumps(expected, indent=0)
 
 
+def test_a_schema_of_only_bytes_has_no_length():
+    assert avro("bytes")(b"k1") == "k1"
+
+
 def test_a_serialized_protobuf_schema_reads_as_its_text_does():
     serialized = message_class(ALL_PROTO, "All").DESCRIPTOR.file.serialized_pb
     decode = decoder("PROTOBUF", base64.b64encode(serialized).decode())

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cachetools import TTLCache
+from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.records.formats import registry as registry_module
@@ -71,9 +72,26 @@ def test_protobuf_references_and_message_indexes_are_followed(registry, writers)
         assert registry.parse(write(written)) == written | read
 
 
-@pytest.mark.parametrize("schema, key", [("string", "k1"), ("long", -7), ("bytes", b"k1")])
+def test_protobuf_that_was_registered_as_text(registry, writers):
+    place = 'syntax = "proto3"; package geo; message Place { string city = 1; }'
+    text = """syntax = "proto3"; import "place.proto";
+        message Visit {
+          geo.Place place = 1;
+          repeated CountsEntry counts = 2;
+          message CountsEntry { option map_entry = true; string key = 1; int32 value = 2; }
+        }"""
+    writers.client.register_schema("place", Schema(place, "PROTOBUF"))
+    references = [SchemaReference("place.proto", "place", 1)]
+    id = writers.client.register_schema("visit", Schema(text, "PROTOBUF", references))
+    assert "message Visit" in registry._client.schema(id).text
+    visit = {"place": {"city": "Pune"}, "counts": {"a": 1}}
+    payload = message_class(text, "Visit", {"place.proto": place})(**visit).SerializeToString()
+    assert registry.parse(framed(id, b"\0" + payload)) == visit
+
+
+@pytest.mark.parametrize("schema, key", [("string", "k1"), ("long", -7)])
 def test_a_key_may_be_a_primitive(registry, writers, schema, key):
-    assert registry.parse(writers.avro({"type": schema})(key)) == (-7 if key == -7 else "k1")
+    assert registry.parse(writers.avro({"type": schema})(key)) == key
 
 
 def test_threads_share_one_request_for_a_schema(registry, proxy, value):

@@ -44,8 +44,15 @@ _TIMES: dict[str, Convert] = {
 
 # A logical type of our own has fastavro convert as it reads, when it knows the branch of a union.
 _CONVERTED = "streamnb"
-for _type in *_PLAIN, "int", "long", "record":
-    LOGICAL_READERS[f"{_type}-{_CONVERTED}"] = lambda value, schema, _: schema["convert"](value)
+
+
+def _convert(value: Any, schema: Any, reader_schema: Any) -> Any:
+    return schema["convert"](value)
+
+
+LOGICAL_READERS.update(
+    {f"{type}-{_CONVERTED}": _convert for type in (*_PLAIN, "int", "long", "record")}
+)
 
 
 def avro_reader(text: str, references: dict[str, str]) -> Callable[[bytes], Any]:

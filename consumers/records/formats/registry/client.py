@@ -63,7 +63,7 @@ class Client:
                 seen.add(name)
                 referred = self._version(reference.subject, reference.version, format)
                 self._gather(referred, format, texts, seen)
-                texts[name] = referred.schema_str
+                texts[name] = str(referred.schema_str)
 
     def _version(self, subject: Any, version: Any, format: str | None) -> Schema:
         # Old records may need a version that has since been deleted.

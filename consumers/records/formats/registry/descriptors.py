@@ -1,16 +1,16 @@
 """Turns a Protobuf schema into descriptors, whether it came serialized or as .proto text."""
 
 import base64
-import binascii
 import importlib
 import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from google.protobuf.descriptor import FileDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 
 from streamnb.consumers.errors import Unavailable
@@ -19,6 +19,9 @@ _ROOT = "streamnb-record.proto"
 _IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)["']""")
 # A schema may import these without a reference.
 _BUILT_IN = re.compile(r"(google/(?:protobuf|type)|confluent(?:/types?)?)/\w+\.proto")
+# Java's serializer spells out the entries of maps, which protoc does not allow.
+_MAP_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+_STAND_IN = "no_standard_descriptor_accessor"
 _TIMEOUT = 30
 
 Files = dict[str, FileDescriptorProto]
@@ -39,13 +42,22 @@ def load(text: str, references: dict[str, str]) -> list[FileDescriptor]:
 def _parse(source: str, files: Files) -> FileDescriptorProto:
     try:
         file = FileDescriptorProto.FromString(base64.b64decode(source, validate=True))
-    except (binascii.Error, ValueError):
+    except ValueError:
         for name in _IMPORT.findall(source):
             _add_built_in(name, files)
-        return _compile(source, files)
+        file = _compile(_MAP_ENTRY.sub(f"option {_STAND_IN} = true;", source), files)
+        _restore_map_entries(file.message_type)
+        return file
     for name in file.dependency:
         _add_built_in(name, files)
     return file
+
+
+def _restore_map_entries(messages: Iterable[DescriptorProto]) -> None:
+    for message in messages:
+        if getattr(message.options, _STAND_IN) and message.name.endswith("Entry"):
+            message.options.map_entry = True
+        _restore_map_entries(message.nested_type)
 
 
 def _add_built_in(name: str, files: Files) -> bool:
