@@ -83,12 +83,12 @@ def test_auto_tunes_across_a_restart_until_a_number_pins_the_setting(stream):
     shown = status(stream)
     chosen = {name: shown["settings"][name] for name in shown["auto"]}
     assert chosen["alpha"] < 5000 and chosen["min_count"] < 900
-    assert stream.ask(text="w1")["model"] == {"learned": 1100, **chosen}
+    assert stream.ask(text="w1")["model"] == {"name": stream.name, "learned": 1100, **chosen}
     assert f"{chosen['alpha']} (auto)" in stream.succeed("status").stdout
 
     worker.kill()
     stream.run()
-    assert stream.ask(text="w1")["model"] == {"learned": 1100, **chosen}
+    assert stream.ask(text="w1")["model"] == {"name": stream.name, "learned": 1100, **chosen}
 
     stream.succeed("set", "--alpha", 42)
     wait_until_used(stream, alpha=42)
