@@ -6,7 +6,7 @@ setting bounds that. Records come through kafka-python's fetcher and our decoder
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import confluent_kafka
@@ -247,16 +247,21 @@ class _TransactionalProducer(_Producer):
         try:
             super().flush(timeout)
         except SendFailed:
-            # Records only say that they were purged. Any transactional call gives the cause.
-            with contextlib.suppress(SendFailed), self._confirming():
+            # Later records only say that there has been an error. Any transactional call names it.
+            try:
                 self._producer.begin_transaction()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError._STATE:
+                    raise _transaction_error(error) from None
             raise
 
     def commit(self, offsets: GroupOffsets, timeout: float) -> None:
         self._begin()
-        with self._confirming():
+        try:
             self._producer.send_offsets_to_transaction(*offsets, timeout)
             self._producer.commit_transaction(timeout)
+        except KafkaException as error:
+            raise _transaction_error(error) from None
         self._is_open = False
 
     def close(self) -> None:
@@ -271,15 +276,12 @@ class _TransactionalProducer(_Producer):
             with contextlib.suppress(KafkaException):  # the next call will meet it again
                 self._producer.begin_transaction()
 
-    @contextlib.contextmanager
-    def _confirming(self) -> Iterator[None]:
-        try:
-            yield
-        except KafkaException as error:
-            cause = error.args[0]
-            if cause.code() in _TRANSACTION_DENIED:
-                raise Denied(cause.str()) from None
-            raise SendFailed(f"Kafka did not confirm the transaction ({cause.str()}).") from None
+
+def _transaction_error(error: KafkaException) -> WorkerError:
+    cause = error.args[0]
+    if cause.code() in _TRANSACTION_DENIED:
+        return Denied(cause.str())
+    return SendFailed(f"Kafka did not confirm the transaction ({cause.str()}).")
 
 
 group_consumer, range_consumer, producer = _GroupConsumer, kafka_python.range_consumer, _Producer

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import random
 import signal
 import time
@@ -23,7 +22,7 @@ from tests.kafka.worker.test_crashes import owns_partitions, wait_for_progress
 
 pytestmark = pytest.mark.both_clients
 
-KILLS = {"kafka-python": int(os.environ.get("STREAMNB_TEST_KILLS", 2)), "confluent": 20}
+KILLS = {"kafka-python": 2, "confluent": 20}
 ABORTED = "Going back to the committed offsets"
 
 
@@ -52,13 +51,13 @@ def assert_exactly_once(stream):
 
 
 def test_through_kills_and_a_frozen_worker(stream, client):
-    rng = random.Random(1)
+    rng, own_producer = random.Random(1), stream.producer()
     options = *flags(stream), "--session-timeout", 2, "--snapshot-interval", 1
     workers = [stream.run(*options), stream.run(*options)]
     with under_load(stream, labels=5):
         for number in range(KILLS[client]):
             spare = stream.start(*options)  # it starts up while the victim's session runs out
-            stream.send(stream.topics.events, [{}])
+            stream.send(stream.topics.events, [{}], producer=own_producer)
             time.sleep(rng.random() / 2)
             workers.pop(0).kill()
             workers.append(spare.wait_until_ready())
@@ -123,7 +122,7 @@ def test_a_first_commit_whose_outcome_is_unknown(stream, monkeypatch, is_committ
 
 
 def test_no_snapshot_holds_labels_whose_answers_were_aborted(stream):
-    options = *flags(stream), "--snapshot-interval", 0.1
+    options = *flags(stream), "--snapshot-interval", 0.1, "--session-timeout", 30
     worker = stream.run(*options)
     with stream.refusing_writes(stream.topics.predictions):
         stream.send_labels(100)
