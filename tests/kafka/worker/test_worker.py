@@ -24,8 +24,8 @@ def test_sms_corpus_gets_the_probabilities_of_a_plain_loop(stream):
         expected = model.predict_proba_one(row["text"])
         assert prediction["probabilities"] == pytest.approx(expected, rel=1e-9, abs=1e-300)
         assert prediction["id"] == row["id"]
-        model = {"name": stream.name, "learned": offset, "alpha": 1.0, "min_count": 0}
-        assert prediction["model"] == model
+        state = {"name": stream.name, "learned": offset, "alpha": 1.0, "min_count": 0}
+        assert prediction["model"] == state
         assert source_of(prediction) == (stream.topics.labels, 0, offset)
         model.learn_one(row["text"], row["label"])
     assert predictions[0]["prediction"] is None
