@@ -7,7 +7,7 @@ COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE ./
 COPY streamnb streamnb
 COPY consumers consumers
 RUN python -m venv /opt/streamnb
-RUN /opt/streamnb/bin/pip install --no-cache-dir ".[fast]"
+RUN /opt/streamnb/bin/pip install --no-cache-dir ".[fast,registry]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/streamnb /opt/streamnb

@@ -159,8 +159,10 @@ class Format:
     def _key(self, key: bytes | None) -> Any:
         if not (self.registry and key and is_framed(key) and len(key) <= _MAX_METADATA_BYTES):
             return _text(key)
+        if not any(key[:5]):  # a number's eight bytes start so, and no schema has the id 0
+            return _text(key)
         found = self.registry.parse(key)
-        if isinstance(found, Refusal):  # a small number's eight bytes start with zero too
+        if isinstance(found, Refusal):
             return _text(key)
         if type(found) is dict and len(found) == 1:
             (found,) = found.values()
