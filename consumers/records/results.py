@@ -75,7 +75,8 @@ class Results:
         """That of the only row. Working by columns would take several times as long."""
         if self.thresholds or not self.known_classes[0]:
             return self.predictions[0]
-        return self.classes[self.probabilities.argmax()]
+        (chances,) = self.probabilities.tolist()
+        return self.classes[chances.index(max(chances))]
 
     @property
     def predictions(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """Each parameter's rule, declared once, and whether it may change while a model runs."""
 
 import copy
+import functools
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
@@ -42,10 +43,14 @@ class Live(Fixed[T]):
 class Smoothing(Live[float]):
     """A live setting that the engine holds, because a tuner changes it there."""
 
+    def __init__(self, rule: Rule[float]) -> None:
+        super().__init__(rule)
+        self._read = functools.lru_cache(8)(rule)  # a server reads it for every prediction
+
     def __get__(self, model: Any, owner: type | None = None) -> float:
         if model is None:
             return self  # type: ignore[return-value]
-        return self.rule(self.name, model._engine.smoothing[self.name])
+        return self._read(self.name, model._engine.smoothing[self.name])
 
 
 class PriorSetting(Live[Prior]):

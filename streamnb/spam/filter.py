@@ -159,6 +159,8 @@ class SpamFilter(NaiveBayes):
     def _with_verdicts(
         self, submissions: list[Submission], probabilities: np.ndarray
     ) -> tuple[np.ndarray, list[Verdict]]:
+        if probabilities.size == 2:  # one message, for which a slice costs more than its verdict
+            return probabilities, self._verdicts(submissions, [probabilities.item(1)])
         chances = probabilities[:, 1].tolist() if probabilities.size else [0.5] * len(submissions)
         return probabilities, self._verdicts(submissions, chances)
 
