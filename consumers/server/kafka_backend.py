@@ -44,6 +44,7 @@ class KafkaBackend:
         self._sender: Sender | None = None
         self.outage: str | None = None
         self._follow(*recover(cluster, self._snapshots, topics, options))
+        self.model_name = self.replica.lineage.topics.name
         cluster.connection = connection.with_short_timeout()
         self._workers: int | None = None
         self._count_workers_at = 0.0

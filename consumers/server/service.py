@@ -71,6 +71,7 @@ class Service:
         if results.refusals:
             self._refuse(results, interface)
         self.n_labels += len(messages)
+        self.monitor.took_labels(interface)
         return results
 
     async def change_settings(self, changes: Mapping[str, Any]) -> None:

@@ -20,6 +20,7 @@ from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.store import model
 from streamnb.consumers.server.store.database import Database
 from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN, TOPICS
+from streamnb.consumers.server.store.traffic import TrafficWriter
 from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.consumers.serving.settings import AUTO
 
@@ -40,6 +41,7 @@ class StoreBackend:
             first = None if path.exists() else first_replica(TOPICS, options, ORIGIN)
             self._database = database = Database(path, create=True)
             stack.callback(database.close)
+            self._traffic = TrafficWriter(database, monitor)
             with database.reading():
                 has_model = database.snapshot_info() is not None
             if not has_model:
@@ -87,6 +89,7 @@ class StoreBackend:
         is_retuned = AUTO in values.values() and values != self._tried[1]
         if is_retuned or time.monotonic() >= self._due_at:
             self._save_snapshot()
+        self._traffic.save_if_due()
         return False
 
     def status(self) -> dict[str, Any]:
@@ -96,6 +99,7 @@ class StoreBackend:
         with self._opened:
             if is_sound:
                 self._save_snapshot()
+                self._traffic.save()
 
     def _write_first_snapshot(self) -> None:
         lineage = self.replica.lineage
