@@ -391,6 +391,9 @@ class _TransactionalProducer(_Producer):
             retry_backoff_ms=_TRANSACTION_BACKOFF_MS,
         )
         self._manager, self._is_open = self._producer._transaction_manager, False
+        # kafka-python takes three locks in this for every record. Once a batch is enough.
+        self._add_partition = self._manager.maybe_add_partition_to_transaction
+        self._manager.maybe_add_partition_to_transaction = lambda partition: None
         try:
             self._producer.init_transactions()
         except errors.KafkaError as error:
@@ -399,9 +402,13 @@ class _TransactionalProducer(_Producer):
                 raise Denied(f"Write on the transactional id {transactions.id}") from None
             raise base.cannot_begin_transactions(error) from None
 
-    def send(self, *args: Any, **kwargs: Any) -> None:
+    def send(self, partition: Partition, *args: Any, **kwargs: Any) -> None:
         self._begin()
-        super().send(*args, **kwargs)
+        try:
+            self._add_partition(TopicPartition(*partition))
+        except errors.KafkaError as error:
+            self._failure = self._manager.last_error or error
+        super().send(partition, *args, **kwargs)
 
     def flush(self, timeout: float) -> None:
         try:

@@ -12,6 +12,8 @@ from streamnb.consumers.kafka.state.snapshots import Committed
 from streamnb.consumers.kafka.worker.outbox import Outbox
 
 LAST_SNAPSHOT_TIMEOUT = 20.0
+# Other workers learn a label once it is committed, so commit often.
+_INTERVAL = 0.25
 
 
 class Committer(Protocol):
@@ -40,6 +42,15 @@ class Checkpoint:
         self._committed: Offsets = {}
         # Before its first batch, a partition's position may be just the client's guess.
         self._begun: set[Partition] = set()
+
+    @property
+    def holds_answers_back(self) -> bool:
+        """Whether some answers cannot be read until the next commit."""
+        return False
+
+    def interval(self, last_took: float) -> float:
+        """Seconds until the next commit."""
+        return _INTERVAL
 
     def assigned(self, committed: Offsets) -> None:
         """The consumer begins at these offsets, in those of its partitions that have one."""

@@ -22,8 +22,6 @@ from streamnb.consumers.records.results import Results
 
 # How long an idle loop goes without looking at anything else.
 _POLL_TIMEOUT = 0.05
-# Other workers learn a label once it is committed, so commit often.
-_COMMIT_INTERVAL = 0.25
 # Each step of following fetches afresh, so steps are longer than polls.
 _FOLLOW_FACTOR = 3
 
@@ -56,15 +54,19 @@ class Loop:
                 self._answer(batch)
             self._size.note(sum(map(len, batches)), time.monotonic() - began)
             self._follow()
+            if not batches and self.checkpoint.holds_answers_back:
+                self._commit_at = 0.0
             self._commit_if_due()
             if self.follower.is_outdated:
                 retry(self.reload)
         retry(self._last_commit)
 
     def _commit_if_due(self) -> None:
-        if time.monotonic() >= self._commit_at or self.outbox.is_full or self.follower.is_outdated:
+        began = time.monotonic()
+        if began >= self._commit_at or self.outbox.is_full or self.follower.is_outdated:
             self.retrier.call(self._commit)
-            self._commit_at = time.monotonic() + _COMMIT_INTERVAL
+            now = time.monotonic()
+            self._commit_at = now + self.checkpoint.interval(now - began)
 
     def _commit(self, last: bool = False) -> None:
         self.checkpoint.commit(self.member, last=last)

@@ -33,6 +33,10 @@ from streamnb.consumers.records.message import Refusal
 
 # Seconds for which an open transaction may hold up consumers, however long sessions are.
 _LONGEST_TIMEOUT = 60.0
+# A busy worker spends at most about this share of its time waiting for commits...
+_COMMIT_SHARE = 0.05
+# ...unless a transaction would then last more than this share of its timeout.
+_TIMEOUT_SHARE = 0.1
 
 
 class TransactionalOutbox(Outbox):
@@ -41,7 +45,7 @@ class TransactionalOutbox(Outbox):
     def __init__(self, cluster: Cluster, topics: Topics, options: WorkerOptions) -> None:
         # The group's generation fences zombies, so the id need not outlive the worker.
         timeout = min(options.session_timeout, _LONGEST_TIMEOUT)
-        self._transactions = Transactions(f"{topics.group}-{uuid.uuid4().hex}", timeout)
+        self.transactions = Transactions(f"{topics.group}-{uuid.uuid4().hex}", timeout)
         self._wait = max(timeout, FLUSH_TIMEOUT)
         self._full_bytes = FULL_BYTES
         #: Why the transaction was given up.
@@ -85,7 +89,7 @@ class TransactionalOutbox(Outbox):
     def _new_producer(self, topics: list[str], max_bytes: int) -> Producer:
         connection = self._cluster.connection
         client = client_for(connection)
-        return client.transactional_producer(connection, topics, max_bytes, self._transactions)
+        return client.transactional_producer(connection, topics, max_bytes, self.transactions)
 
 
 class TransactionalCheckpoint(Checkpoint):
@@ -102,6 +106,14 @@ class TransactionalCheckpoint(Checkpoint):
         self._on_abort = on_abort
         # The model keeps the labels of an aborted transaction. These are where such may begin.
         self._unconfirmed: Offsets = {}
+
+    @property
+    def holds_answers_back(self) -> bool:
+        return bool(self._uncommitted())
+
+    def interval(self, last_took: float) -> float:
+        longest = _TIMEOUT_SHARE * self._outbox.transactions.timeout
+        return max(super().interval(last_took), min(last_took / _COMMIT_SHARE, longest))
 
     def assigned(self, committed: Offsets) -> None:
         self._committed, self._begun = dict(committed), set(committed)

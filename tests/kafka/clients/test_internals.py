@@ -73,6 +73,7 @@ OVERRIDES = {
     "self._estimate_size_in_bytes": "kafka:KafkaProducer.send",
     "self.token_provider.token()": "kafka.net.sasl.oauth:SaslMechanismOAuth.auth_bytes",
     "self._transaction_manager.begin_commit()": "kafka:KafkaProducer.commit_transaction",
+    "_transaction_manager.maybe_add_partition_to_transaction(tp)": "kafka:KafkaProducer.send",
     "self._sender.wakeup()": "kafka:KafkaProducer.commit_transaction",
     "require_stable=require_stable": f"{COORDINATOR}._send_offset_fetch_request",
 }
