@@ -24,7 +24,8 @@ def pytest_collection_modifyitems(items):
     # The longest files go first, so that no process is left with one of them at the end.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     compiling = {item.path for item in items if "quick_compiler" in item.fixturenames}
-    items.sort(key=lambda item: (item.path not in compiling, item.path not in slow))
+    first = compiling | {path for path in slow if path.parent.name == "worker"}
+    items.sort(key=lambda item: (item.path not in first, item.path not in slow))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -52,6 +52,8 @@ class Results:
     replayed: bool = False
     #: How many messages had a label although they were only to be predicted.
     ignored_labels: int = 0
+    #: Rows with no class in `labels` that are no events either, as they take a report back.
+    forgetting: Sequence[int] = ()
     _columns: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
 
     @property

@@ -75,7 +75,7 @@ class KafkaBackend:
             self.outage, self._monitor.kafka_available = str(error), False
             return False
         if self.outage:
-            log.info("Kafka is available again")
+            log.info("Following the workers again")
         self.outage, self._monitor.kafka_available = None, True
         return is_behind
 

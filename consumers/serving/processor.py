@@ -155,6 +155,11 @@ class Processor:
         results.refusals.sort(key=operator.itemgetter(0))
         results.classes, results.thresholds = model.classes_, self.served.settings.thresholds
         results.probabilities = stack(work.blocks, results.classes)
+        if work.labels_optional and self._labels.forgets and None in results.labels:
+            rows_of = enumerate(zip(results.accepted, results.labels, strict=True))
+            results.forgetting = [
+                i for i, (at, y) in rows_of if y is None and is_labelled(batch[at])
+            ]
         if work.scoring and KeptMessage in map(type, batch):
             results.kept = [getattr(batch[i], "kept", None) for i in results.accepted]
         return results

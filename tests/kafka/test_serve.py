@@ -60,7 +60,7 @@ def test_it_answers_while_kafka_is_away_and_takes_no_labels(stream, serve, broke
         assert (server.probe("/readyz"), server.get("/status")["learned"]) == (200, 20)
     finally:
         broker.start()
-    server.wait_for_log("Kafka is available again")
+    server.wait_for_log("Following the workers again")
     server.post("/learn", labels[20:])
     wait_until_learned(server, 30)
     assert_learned_once(stream.export(), labels)

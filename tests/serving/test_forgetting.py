@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb import SpamFilter
+from streamnb.consumers.kafka import Topics
+from streamnb.consumers.kafka.worker.routes import outcomes_of
 from streamnb.consumers.records.message import Message
 from tests.serving.helpers import processor, reasons, records, stored
 
@@ -57,3 +59,10 @@ def test_a_check_changes_nothing_and_finds_the_first_refusal(kind, explain, batc
     checked = reasons(ours.check(batch))
     assert stored(ours.served) == before
     assert checked[:1] == reasons(ours.learn(batch))[:1]
+
+
+def test_a_forget_on_a_shared_topic_is_not_routed_as_an_event():
+    ours, topics = processor("spam", is_log=True), Topics.named("a", events="a.labels")
+    batch = [Message("hi"), Message("hi", "ham"), Message("hi", "forget")]
+    ((_, results),) = ours.apply_log(batch, labels_optional=True)
+    assert outcomes_of(results, topics.labels, topics) == ["unsure", None, None]

@@ -33,11 +33,13 @@ def outcomes_of(results: Results, topic: str, topics: Topics) -> Sequence[str | 
     is_labels = topic == topics.labels
     if is_labels and (topic != topics.events or results.ignored_labels):
         return [None] * len(results.accepted)
-    outcomes: Sequence[str | None] = results.verdicts
+    outcomes: list[str | None] = list(results.verdicts)
     if not outcomes:
         names = {label: label_name(label) for label in results.classes}
         outcomes = list(map(names.get, results.predictions))
     if is_labels and results.labels:
         rows = zip(outcomes, results.labels, strict=True)
-        return [outcome if label is None else None for outcome, label in rows]
+        outcomes = [outcome if label is None else None for outcome, label in rows]
+        for row in results.forgetting:
+            outcomes[row] = None
     return outcomes
