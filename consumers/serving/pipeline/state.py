@@ -68,6 +68,8 @@ def dump_state(value: Any, template: Any, seen: set[int]) -> Any:
     if kind in _SEQUENCES.values() or (isinstance(value, tuple) and type(template) is kind):
         templates = _item_templates(template, len(value))
         items = [dump_state(item, each, seen) for item, each in zip(value, templates, strict=True)]
+        if isinstance(value, set | frozenset):  # equal sets may have their items in other orders
+            items.sort(key=repr)
         return ["sequence", kind.__name__, items, getattr(value, "maxlen", None)]
     if kind in _MAPPINGS.values() or kind is collections.defaultdict:
         return _dump_mapping(value, template, seen)
