@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from types import NoneType
 from typing import Any
 
@@ -123,7 +123,7 @@ class RecordReader:
     def _from_columns(self, table: Table, problems: Problems) -> list[dict[str, Any]]:
         names = self._columns
         columns = [self._typed(name, table.column(name, True), problems) for name in names]
-        rows = [dict(zip(names, row)) for row in zip(*columns)]  # noqa: B905 (strict is slower)
+        rows = list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
         for name, values in zip(names, columns, strict=True):
             for row in compress(rows, [each is None for each in values]) if None in values else ():
                 del row[name]

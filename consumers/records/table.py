@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Any
 
 from streamnb.consumers.records.schema import fold, is_metadata
@@ -47,7 +48,7 @@ class Table:
         """Dots lead into objects, unless a field has them in its own name."""
         values = list(self._metadata(name)) if self._metadata and is_metadata(name) else None
         for table, key in self._places(name, any_case):
-            values = first_of(values, [record.get(key) for record in table.records])
+            values = first_of(values, list(map(dict.get, table.records, repeat(key))))
             if None not in values:
                 break
         return [None] * len(self.records) if values is None else values

@@ -119,6 +119,8 @@ def read_values(
     found = set(map(type, values))
     if found <= native:
         return values
+    if kind == "category" and found <= {type(None), str, int}:  # True would pass for 1
+        return read_categories(values, lambda value: read_category(as_cell(value)))
     rows = range(len(values))
     if found & native:
         rows = [row for row in rows if type(values[row]) not in native]  # type: ignore[assignment]

@@ -9,7 +9,13 @@ from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, union
 from streamnb.consumers.records.formats.format import Format
-from streamnb.consumers.records.message import Message, is_labelled, label_name, short_id
+from streamnb.consumers.records.message import (
+    MAX_ID_LENGTH,
+    Refusal,
+    is_labelled,
+    label_name,
+    short_id,
+)
 
 #: Is told what is being done, and how many records of how many it has got through.
 OnProgress = Callable[[str, int, int], None]
@@ -56,10 +62,13 @@ def locate(
                     yield offset
         messages = format.decode(batch.values, batch.keys, batch.headers) if ids else []
         for offset, message in zip(batch.offsets, messages, strict=False):
-            if not (isinstance(message, Message) and is_labelled(message)) or message.id is None:
+            if isinstance(message, Refusal) or (whole := message.id) is None:
                 continue
+            if type(whole) is not str:
+                whole = label_name(whole)
             # Predictions show a long id by its digest, so a user may know it by either.
-            if (whole := label_name(message.id)) in ids or short_id(whole) in ids:
+            is_named = whole in ids or (len(whole) > MAX_ID_LENGTH and short_id(whole) in ids)
+            if is_named and is_labelled(message):
                 missing.difference_update((whole, short_id(whole)))
                 yield offset
 
