@@ -23,6 +23,10 @@ class Message(msgspec.Struct, gc=False):
     weight: float | None = None
     email: str | bytes | None = None
     features: dict[str, Any] | None = None
+    #: The label that this message was given before.
+    replaces: Any = None
+    #: Whether it repeats an earlier event, with the label that came for it.
+    joined: Any = None
 
 
 class KeptMessage(Message, gc=False):
@@ -49,6 +53,7 @@ class Reason(StrEnum):
     REFUSED_BY_MODEL = "refused_by_model"
     MODEL_FULL = "model_full"
     NO_KEY = "no_key"
+    NO_ID = "no_id"
 
 
 class Refusal(msgspec.Struct, frozen=True, gc=False):

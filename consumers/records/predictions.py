@@ -56,6 +56,7 @@ class _Prediction(msgspec.Struct, gc=False):
     source: Any
     model: _ModelState
     replayed: Any
+    joined: Any = UNSET
 
 
 _ENCODER = msgspec.json.Encoder()
@@ -86,7 +87,7 @@ def encode_one(results: Results, shape: Shape = _USUAL) -> bytes:
     """The line for the only row. Working by columns would take several times as long."""
     classes, chances = results.classes, results.probabilities.tolist()[0]
     name, top_k = shape
-    is_unusual = results.explanations or results.replayed or results.kept or top_k
+    is_unusual = results.explanations or results.replayed or results.kept or top_k or results.joined
     if is_unusual or not 0 < len(classes) == results.known_classes[0]:
         return next(encode_lines(results, None, shape))
     record = _Prediction(
@@ -173,6 +174,7 @@ def _records(
             itertools.repeat(results.min_count),
         ),
         replayed if results.replayed else absent,
+        map((UNSET, True).__getitem__, results.joined) if results.joined else absent,
     )
 
 

@@ -45,7 +45,8 @@ class RecordReader:
         self._columns = [name for name in schema.columns if not find(name, schema.ignore)]
         self._names = names = schema.names()
         # As in a table, a field that merely has the name of a part may be anything.
-        guessed = {"id", "label", *(() if schema.inherited else ("text", "email"))}
+        guessed = {"id", "label", "replaces", "joined"}
+        guessed |= set() if schema.inherited else {"text", "email"}
         self._flat_names = {
             part: [name for name in found if name not in schema.columns]
             if part in guessed or part in schema.fields or schema.value_format
@@ -97,7 +98,7 @@ class RecordReader:
                 e if type(e) is str and MAIL_START.match(e) else None for e in parts["email"]
             ]
         for part, found in names.items():
-            if found and part != "label":
+            if found and part in _JSON_TYPES:
                 parts[part] = _checked(part, parts[part], found[0], problems)
         if is_flat:
             parts["features"] = self._from_columns(table, problems)

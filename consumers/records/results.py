@@ -11,7 +11,7 @@ from streamnb.consumers.records.thresholds import choose
 
 _BY_ROW = (
     *("accepted", "ids", "labels", "probabilities"),
-    *("known_classes", "learned", "verdicts", "explanations", "kept"),
+    *("known_classes", "learned", "verdicts", "explanations", "kept", "joined"),
 )
 
 
@@ -43,6 +43,8 @@ class Results:
     explanations: list[Any] = field(default_factory=list)
     #: What each row's `KeptMessage` keeps; empty if the batch has none.
     kept: Sequence[dict[str, Any] | None] = ()
+    #: Whether each row repeats an event with its late label; empty if none does.
+    joined: Sequence[bool] = ()
     #: Alpha and min_count as the batch began.
     alpha: float = 0.0
     min_count: float = 0

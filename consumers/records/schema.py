@@ -18,6 +18,8 @@ TEXT_FEATURE = "text"
 LAYOUT = "layout"
 KEY, HEADER = "@key", "@header:"
 _WHOLE_VALUE = ("text", "mail")
+#: The parts that no option moves, and their fields.
+_FIXED = {"replaces": "replaces", "joined": "_joined"}
 
 
 @dataclass(frozen=True)
@@ -156,9 +158,12 @@ class Schema:
         moved = {part: name for part, name in self.fields.items() if name != part}
         taken = {*(name.partition(".")[0] for name in moved.values()), *self.ignore}
         names = {part: [part] if part not in taken else [] for part in PARTS}
+        for part, name in _FIXED.items():
+            names[part] = [] if find(name, [*taken, *self.columns]) else [name]
         if self.value_format in _WHOLE_VALUE:
-            usual = {"id": [KEY], "label": [f"{HEADER}label"], "weight": [f"{HEADER}weight"]}
-            names |= usual | {"text": ["text"], "email": ["email"], "features": []}
+            names |= {part: [HEADER + part] for part in ("label", "weight", "replaces")}
+            names |= {"id": [KEY], "text": ["text"], "email": ["email"], "features": []}
+            names["joined"] = []
             moved = {part: name for part, name in moved.items() if is_metadata(name)}
         for part, name in moved.items():
             names[part] = [name, *names[part]] if part in self.inherited else [name]

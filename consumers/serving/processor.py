@@ -22,7 +22,7 @@ from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_cau
 Messages = Sequence[Message | Refusal]
 
 _MAX_DETAIL_LENGTH = 300
-_ID, _LABEL, _WEIGHT = map(operator.attrgetter, ("id", "label", "weight"))
+_ID, _LABEL, _WEIGHT, _JOINED = map(operator.attrgetter, ("id", "label", "weight", "joined"))
 
 
 class _Rows(NamedTuple):
@@ -127,7 +127,7 @@ class Processor:
         (message,), (x,), model = batch, self._inputs(batch), self.served.model
         if isinstance(message, Refusal) or type(x) is Refusal or type(message) is KeptMessage:
             return None
-        if not (outcome := self._runner.score_at_once(x)):
+        if message.joined or not (outcome := self._runner.score_at_once(x)):
             return None
         return Results(
             accepted=[0],
@@ -162,6 +162,9 @@ class Processor:
             ]
         if work.scoring and KeptMessage in map(type, batch):
             results.kept = [getattr(batch[i], "kept", None) for i in results.accepted]
+        has_labels = work.labelled or results.ignored_labels
+        if work.scoring and has_labels and any(map(_JOINED, rows.messages)):
+            results.joined = list(map(bool, map(_JOINED, results.of_rows(batch))))
         return results
 
     def _usable(self, batch: Messages, work: _Pass) -> _Rows:

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 from functools import cache, partial
-from itertools import repeat
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -24,7 +25,17 @@ from streamnb.consumers.records.table import Record, Table, objects
 Headers = list[tuple[str, bytes | None]]
 Column = Sequence[bytes | None]
 
+#: Holds a `LateLabel` as JSON, for a value that has no place for one.
+JOINED_HEADER = "streamnb-joined"
 _MAX_METADATA_BYTES = 1 << 20
+
+
+class LateLabel(msgspec.Struct, omit_defaults=True, gc=False):
+    label: Any
+    replaces: Any = None
+
+
+_LATE_LABELS = JsonParser(LateLabel, _MAX_METADATA_BYTES)
 
 
 class Encoded(NamedTuple):
@@ -76,6 +87,8 @@ class Format:
             messages = self._direct.parse(values)
         else:
             messages = with_refusals(records, self._reader.messages(table))
+            if any(headers):
+                _take_late_labels(messages, headers)
         return self._with_kept(messages, table) if self._keep else messages
 
     def encode(self, message: Message) -> Encoded | Refusal:
@@ -199,6 +212,17 @@ def _direct_parser(schema: Schema, max_bytes: int) -> JsonParser[Message] | None
                 message_type({part: each[0] for part, each in names.items()}), max_bytes
             )
     return None
+
+
+def _take_late_labels(messages: list[Message | Refusal], headers: Sequence[Headers | None]) -> None:
+    if JOINED_HEADER not in map(itemgetter(0), chain.from_iterable(filter(None, headers))):
+        return
+    for row, (message, each) in enumerate(zip(messages, headers, strict=True)):
+        if isinstance(message, Message) and (raw := dict(each or ()).get(JOINED_HEADER)):
+            if isinstance(late := _LATE_LABELS.parse_one(raw), Refusal):
+                messages[row] = Refusal(Reason.BAD_LABEL, f"{JOINED_HEADER}: {late.detail}")
+            else:
+                message.label, message.replaces, message.joined = late.label, late.replaces, True
 
 
 def _for_json(value: Any) -> Any:
