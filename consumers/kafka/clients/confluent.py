@@ -27,6 +27,7 @@ from streamnb.consumers.kafka.clients.base import (
 from streamnb.consumers.kafka.clients.confluent_net import (
     DENIED,
     common_config,
+    fatal_errors,
     producer_config,
     translate,
     translated,
@@ -204,7 +205,8 @@ class _Producer:
 
     def flush(self, timeout: float) -> None:
         try:
-            waiting = self._producer.flush(timeout)
+            with fatal_errors():
+                waiting = self._producer.flush(timeout)
         except KafkaException as error:  # the producer cannot be used any more
             self._failure = error.args[0]
         if self._failure and self._failure.code() in DENIED:
@@ -215,7 +217,7 @@ class _Producer:
             raise Unavailable("Kafka has not acknowledged the records sent.")
 
     def close(self) -> None:
-        with contextlib.suppress(KafkaException):
+        with contextlib.suppress(KafkaException), fatal_errors():
             self._producer.purge()
             self._producer.flush(0)
         del self._producer  # its callback refers to self, and would keep its threads alive
@@ -258,15 +260,16 @@ class _TransactionalProducer(_Producer):
     def commit(self, offsets: GroupOffsets, timeout: float) -> None:
         self._begin()
         try:
-            self._producer.send_offsets_to_transaction(*offsets, timeout)
-            self._producer.commit_transaction(timeout)
+            with fatal_errors():
+                self._producer.send_offsets_to_transaction(*offsets, timeout)
+                self._producer.commit_transaction(timeout)
         except KafkaException as error:
             raise _transaction_error(error) from None
         self._is_open = False
 
     def close(self) -> None:
         if self._is_open:
-            with contextlib.suppress(KafkaException):
+            with contextlib.suppress(KafkaException), fatal_errors():
                 self._producer.abort_transaction(base.ABORT_TIMEOUT)
         super().close()
 

@@ -93,8 +93,19 @@ def translate(error: Any) -> WorkerError:
 
 
 @contextlib.contextmanager
-def translated() -> Iterator[None]:
+def fatal_errors() -> Iterator[None]:
+    """For calls that run callbacks. confluent-kafka goes on running them after it has raised a
+    fatal error, such as being fenced, and Python turns that into a SystemError."""
     try:
         yield
+    except SystemError:
+        raise KafkaException(KafkaError(KafkaError._FATAL, fatal=True)) from None
+
+
+@contextlib.contextmanager
+def translated() -> Iterator[None]:
+    try:
+        with fatal_errors():
+            yield
     except KafkaException as error:
         raise translate(error.args[0]) from None

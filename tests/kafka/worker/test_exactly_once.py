@@ -6,6 +6,7 @@ import random
 import signal
 import time
 from collections import Counter
+from functools import partial
 
 import confluent_kafka
 import pytest
@@ -149,6 +150,22 @@ def test_a_member_that_the_group_has_left_behind_commits_nothing(stream):
         with pytest.raises(SendFailed, match=r"(?i)unknown ?member"):
             producer.commit(offsets, TIMEOUT)
     assert (stream.predictions(), stream.committed_in([topics.events])) == ([], {})
+
+
+def test_a_producer_that_is_fenced_with_records_on_their_way(stream):
+    """As when its transaction times out while the worker is frozen."""
+    connection, topic = stream.connection, stream.topics.predictions
+    stream.create(topic)
+    arguments = connection, [topic], MAX_SEND_BYTES, Transactions(stream.name, 60)
+    new_producer = partial(client_for(connection).transactional_producer, *arguments)
+    with contextlib.closing(new_producer()) as fenced:
+        fenced.send((topic, 0), [None], [b"1"], [None])
+        fenced.flush(TIMEOUT)
+        new_producer().close()
+        fenced.send((topic, 0), [None] * 3, [b"2"] * 3, [None] * 3)
+        with pytest.raises(SendFailed):
+            fenced.flush(TIMEOUT)
+    assert stream.predictions() == []
 
 
 def test_a_new_owner_waits_for_the_offsets_of_an_open_transaction(stream):
