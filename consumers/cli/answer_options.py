@@ -1,20 +1,14 @@
 """The options that say what a worker answers, and where its answers go."""
 
-import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from streamnb.consumers.cli.groups import option
+from streamnb.consumers.cli.times import start_at
 from streamnb.consumers.errors import UserError
 
-if TYPE_CHECKING:
-    from streamnb.consumers.kafka.options import Start
-
 _option = partial(option, "Answers")
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)([smhdw])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,27 +42,13 @@ class AnswerOptions:
     def for_worker(self) -> dict[str, Any]:
         """As `WorkerOptions` takes them."""
         return {
-            "start": _start(self.start),
+            "start": start_at(self.start),
             "keep": _names(self.keep, "--keep"),
             "keep_headers": _names(self.keep_headers, "--keep-headers"),
             "top_k": self.top_k,
             "routes": list(map(_route, self.route or ())),
             "exactly_once": self.exactly_once,
         }
-
-
-def _start(text: str) -> "Start":
-    if text in ("earliest", "latest"):
-        return "earliest" if text == "earliest" else "latest"
-    try:
-        if ago := _DURATION.fullmatch(text):
-            return datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise UserError(
-            "--start takes earliest, latest, a time such as 2026-03-01T09:00Z, or how long ago, "
-            f"such as 90m, 12h or 7d; not {text!r}"
-        ) from None
 
 
 def _names(listed: str | None, flag: str) -> list[str]:

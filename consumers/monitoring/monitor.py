@@ -120,6 +120,10 @@ class Monitor:
             traffic.note_refused(topic, count, reason, has_answers=has_answers)
         return traffic
 
+    def refused(self, reason: str, count: int) -> None:
+        """For a joiner, which has no results."""
+        self._refusals[reason] += count
+
     def expired(self, topic: str, count: int) -> None:
         self._expired.labels(topic).inc(count)
 

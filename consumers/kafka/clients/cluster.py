@@ -145,6 +145,14 @@ class Cluster:
         """Where reading stops for now: open transactions lie beyond."""
         return self._offsets(partitions, OffsetSpec.LATEST)
 
+    def high_watermarks(self, partitions: Iterable[Partition]) -> Offsets:
+        """Past all that has been written, open transactions included."""
+        return self._offsets(partitions, OffsetSpec.LATEST, "read_uncommitted")
+
+    def delete_before(self, offsets: Offsets) -> None:
+        wanted = {TopicPartition(*partition): offset for partition, offset in offsets.items()}
+        self._ask(lambda admin: admin.delete_records(wanted))
+
     def offsets_since(self, partitions: list[Partition], seconds: float) -> Offsets:
         """Of each partition's first record from that time on, or else of its end."""
         ends = self.ends(partitions)  # first, so that nothing which arrives meanwhile is passed
@@ -204,9 +212,11 @@ class Cluster:
             with contextlib.suppress(errors.KafkaError):
                 admin.close()
 
-    def _offsets(self, partitions: Iterable[Partition], spec: Any) -> Offsets:
+    def _offsets(
+        self, partitions: Iterable[Partition], spec: Any, isolation: str = "read_committed"
+    ) -> Offsets:
         wanted = {TopicPartition(*partition): spec for partition in partitions}
-        answer = self._ask(lambda admin: admin.list_partition_offsets(wanted, "read_committed"))
+        answer = self._ask(lambda admin: admin.list_partition_offsets(wanted, isolation))
         return {partition: at.offset for partition, at in answer.items()}
 
     def _ask(self, question: Callable[[Any], Answer]) -> Answer:

@@ -6,29 +6,14 @@ from typing import NamedTuple
 
 from streamnb.consumers.errors import SendFailed
 from streamnb.consumers.kafka.clients import client_for
-from streamnb.consumers.kafka.clients.base import Headers, Producer, RecordBatch, Unreadable
+from streamnb.consumers.kafka.clients.base import Headers, Producer, RecordBatch
 from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.clients.writer import RecordLimit, record_bytes
 from streamnb.consumers.kafka.options import WorkerOptions
+from streamnb.consumers.kafka.state.answers import copied_headers, error_record
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.records.message import Reason, Refusal
 
-# W3C Trace Context and Baggage, Zipkin, Jaeger, Datadog, Sentry, AWS X-Ray, and request ids.
-TRACING_HEADERS = (
-    "traceparent",
-    "tracestate",
-    "baggage",
-    "b3",
-    "x-b3-",
-    "uber-trace-id",
-    "uberctx-",
-    "x-datadog-",
-    "sentry-trace",
-    "x-amzn-trace-id",
-    "x-request-id",
-    "x-correlation-id",
-    "correlation",
-)
 FLUSH_TIMEOUT = 5.0
 # Inputs are kept too: a topic's limits may change, and turn an answer into an error record.
 FULL_BYTES = 32 * 1024 * 1024
@@ -148,7 +133,7 @@ class Outbox:
         return answers
 
     def _headers(self, batch: RecordBatch, row: int) -> Headers:
-        return _copied(batch.headers[row], self._kept_headers)
+        return copied_headers(batch.headers[row], self._kept_headers)
 
     def _key_for(self, topic: str, batch: RecordBatch, row: int, key: bytes | None) -> bytes | None:
         if key is None and self._limits[topic].needs_key:
@@ -188,30 +173,7 @@ class Outbox:
     def _error_record(
         self, batch: RecordBatch, row: int, refusal: Refusal
     ) -> tuple[bytes | None, bytes, Headers]:
-        key, value, traces = batch.keys[row], batch.values[row], _copied(batch.headers[row])
-        detail = value.detail if isinstance(value, Unreadable) else refusal.detail
-        value = value or b""
-        said = {
-            "reason": refusal.reason.value,
-            "detail": detail[: self._room // 16],  # it may quote the message
-            "source_topic": batch.topic,
-            "source_partition": batch.partition,
-            "source_offset": batch.offsets[row],
-        }
-        own: Headers = [(name, str(text).encode(errors="replace")) for name, text in said.items()]
-        if record_bytes(key, value, own + traces) > self._room:
-            own.append(("truncated", b"true"))
-            if record_bytes(key, None, traces) > self._room // 2:
-                key, traces = None, []
-            value = value[: max(0, self._room - record_bytes(key, None, own + traces))]
-        return self._key_for(self._topics.errors, batch, row, key), value, own + traces
-
-
-def _copied(headers: Headers | None, kept: frozenset[str] = frozenset()) -> Headers:
-    """The tracing headers, and those that are kept. kafka-python sends none without a value."""
-    return [
-        (name, value)
-        for name, value in headers or ()
-        if value is not None
-        and (name in kept or "*" in kept or name.lower().startswith(TRACING_HEADERS))
-    ]
+        source = batch.topic, batch.partition, batch.offsets[row]
+        record = batch.keys[row], batch.values[row], batch.headers[row]
+        key, value, headers = error_record(source, *record, refusal, self._room)
+        return self._key_for(self._topics.errors, batch, row, key), value, headers
