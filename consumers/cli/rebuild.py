@@ -131,6 +131,7 @@ def _lines(report: dict[str, Any], dry_run: bool) -> Iterator[str]:
             if figures["accuracy"] is not None:
                 line += f", accuracy {figures['accuracy']:.2%} over at most the last {WINDOW:,}"
             yield f"{heading.capitalize() + ':':<8}{line}"
+    yield from report["warnings"]
     if dry_run:
         yield "Nothing was changed."
     else:

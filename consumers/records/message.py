@@ -2,7 +2,7 @@
 
 import hashlib
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -62,6 +62,9 @@ class Refusal(msgspec.Struct, frozen=True, gc=False):
 
     reason: Reason
     detail: str
+    # So that a batch is searched for these without a look at each item's type.
+    label: ClassVar[None] = None
+    replaces: ClassVar[None] = None
 
 
 def is_labelled(message: Message | Refusal) -> bool:

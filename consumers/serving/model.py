@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import streamnb
 from streamnb import model_file
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.serving.corrections import Corrections
 from streamnb.consumers.serving.inputs import INPUTS, PIPELINE_INPUT
 from streamnb.consumers.serving.limits import Limits, max_bytes
 from streamnb.consumers.serving.metrics import RollingMetrics
@@ -48,10 +49,12 @@ class ServedModel:
         metrics: RollingMetrics,
         limits: Limits,
         stored_subclass: str | None = None,
+        corrections: Corrections | None = None,
     ) -> None:
         self.settings = settings
         self.metrics = metrics
         self.limits = limits
+        self.corrections = corrections or Corrections()
         #: The Naive Bayes model itself, without tuner or pipeline.
         self.model = settings.model
         self.unseen = UnseenSample(self.model)
@@ -121,7 +124,9 @@ class ServedModel:
                     built if learner is model else learner._around(built, learner._grid_state())
                 )
         settings = Settings(learner, state.get("settings"))
-        served = cls(settings, steps, RollingMetrics(state.get("metrics")), limits, subclass)
+        metrics = RollingMetrics(state.get("metrics"))
+        corrections = Corrections(state.get("corrections"))
+        served = cls(settings, steps, metrics, limits, subclass, corrections)
         served.extra = state.get("extra") or {}
         return served
 
@@ -140,6 +145,8 @@ class ServedModel:
             "limits": dataclasses.asdict(self.limits),
             "extra": extra,
         }
+        if self.corrections.held:
+            state["corrections"] = self.corrections.state()
         return model_file.capture(self.settings.learner, state)
 
     def write(self, file: BinaryIO, extra: Any = None) -> None:
@@ -150,6 +157,11 @@ class ServedModel:
     def identity(self) -> dict[str, Any]:
         """What must be the same for two workers to be serving the same model."""
         return identity(self.model, self.steps, self._subclass) | dataclasses.asdict(self.limits)
+
+    @property
+    def is_spam_filter(self) -> bool:
+        """With no steps in front of it, so that it knows a report again by its content."""
+        return self.model.gives_verdicts and not self.has_pipeline
 
     @property
     def knows_one_class(self) -> bool:

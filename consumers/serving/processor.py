@@ -1,9 +1,10 @@
 """Messages in, predictions and refusals out. No I/O: the worker and the file commands share it."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from streamnb.consumers.records.message import (
     KeptMessage,
@@ -14,12 +15,15 @@ from streamnb.consumers.records.message import (
     short_id,
 )
 from streamnb.consumers.records.results import Results
+from streamnb.consumers.serving.corrections import is_correction
 from streamnb.consumers.serving.labels import FORGET, Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.runner import Block, Events, Runner, stack
+from streamnb.consumers.serving.unlearning import plan_unlearning
 from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_caused_by_input
 
 Messages = Sequence[Message | Refusal]
+_Learn = Callable[..., Results]
 
 _MAX_DETAIL_LENGTH = 300
 _ID, _LABEL, _WEIGHT, _JOINED = map(operator.attrgetter, ("id", "label", "weight", "joined"))
@@ -47,6 +51,7 @@ class _Pass(NamedTuple):
     results: Results
     blocks: list[Block]
     checking: bool = False
+    tuning: bool = True
 
 
 class Processor:
@@ -58,7 +63,7 @@ class Processor:
 
     With `labels_optional`, as on a topic that events and labels share, a message without a label
     is only predicted, and not refused. `is_log` says that the labels come from a topic or a store,
-    where a spam filter takes the label "forget".
+    where a spam filter takes the label "forget". With `forgets`, any other model does too.
     """
 
     def __init__(
@@ -68,10 +73,11 @@ class Processor:
         classes: Sequence[Any] | None = None,
         explain: int = 0,
         is_log: bool = False,
+        forgets: bool = False,
     ) -> None:
         self.served = served
-        self._runner = Runner(served, explain)
-        forgets = is_log and served.model.gives_verdicts and not served.has_pipeline
+        self._runner, self._untuned = Runner(served, explain), Runner(served, explain, tunes=False)
+        forgets = forgets or (is_log and served.is_spam_filter)
         self._labels = Labels(served.limits.max_classes, classes, served.model.read_label, forgets)
         check_names(served.model.classes_)
 
@@ -85,19 +91,9 @@ class Processor:
     def apply_log(
         self, batch: Messages, *, labels_optional: bool = False
     ) -> Iterator[tuple[int, Results]]:
-        """`predict_then_learn`, in parts that each come with their first position. A part ends at
-        each "forget", which may leave the filter without its classes."""
-        start = 0
-        for position, message in enumerate(batch if self._labels.forgets else ()):
-            if isinstance(message, Message) and message.label == FORGET:
-                part = batch[start : position + 1]
-                results = self.predict_then_learn(part, labels_optional=labels_optional)
-                if results.accepted[-1:] == [position - start]:
-                    self.served.model.forget_one(self.served.input.read(message), id=message.id)
-                yield start, results
-                start = position + 1
-        if start < len(batch):
-            yield start, self.predict_then_learn(batch[start:], labels_optional=labels_optional)
+        """`predict_then_learn` with corrections, in parts that each come with their first
+        position. A correction or a "forget" is a part by itself, as it may take a class away."""
+        return self._in_parts(batch, self.predict_then_learn, labels_optional)
 
     def check(self, batch: Messages) -> Results:
         """Predicts labelled messages, and refuses those that the model as it is would not learn.
@@ -105,9 +101,16 @@ class Processor:
         return self._process(batch, _Pass(True, False, True, False, Results(), [], checking=True))
 
     def learn(self, batch: Messages, *, labels_optional: bool = False) -> Results:
-        """Leaves the model as `predict_then_learn` would, and refuses the same labelled messages.
+        """Leaves the model as `apply_log` would, and refuses the same labelled messages.
         One that would only be predicted is passed over."""
-        return self._process(batch, _Pass(False, True, True, labels_optional, Results(), []))
+        whole = Results()
+        for first, part in self._in_parts(batch, self._learn_plainly, labels_optional):
+            whole.refusals += [(first + position, why) for position, why in part.refusals]
+            whole.accepted += map(first.__add__, part.accepted) if first else part.accepted
+            whole.ids += part.ids
+            whole.labels += part.labels
+        whole.classes = self.served.model.classes_
+        return whole
 
     def predict(
         self, batch: Messages, *, replayed: bool = False, labels_optional: bool = False
@@ -121,6 +124,65 @@ class Processor:
     def unseen_share(self, batch: Messages) -> float | None:
         """The share of the messages' features that the model has never learned."""
         return self._runner.unseen_share([x for x in self._inputs(batch) if type(x) is not Refusal])
+
+    def _learn_plainly(self, batch: Messages, *, labels_optional: bool) -> Results:
+        return self._process(batch, _Pass(False, True, True, labels_optional, Results(), []))
+
+    def _in_parts(
+        self, batch: Messages, learn: _Learn, labels_optional: bool
+    ) -> Iterator[tuple[int, Results]]:
+        start = 0
+        for stop in [*self._undoing(batch), len(batch)]:
+            if start < stop:
+                results = learn(batch[start:stop], labels_optional=labels_optional)
+                self.served.corrections.follow(results)
+                yield start, results
+            if stop < len(batch):
+                yield stop, self._replace(cast(Message, batch[stop]), learn, labels_optional)
+            start = stop + 1
+
+    def _undoing(self, batch: Messages) -> list[int]:
+        """The positions of the messages that take an earlier label back."""
+        forgets, replaced = self._labels.forgets, [each.replaces for each in batch]
+        if replaced.count(None) == len(batch) and not (forgets and FORGET in map(_LABEL, batch)):
+            return []
+        return [
+            position
+            for position, each in enumerate(batch)
+            if (each.replaces is not None and is_correction(each))
+            or (forgets and each.label == FORGET)
+        ]
+
+    def _replace(self, message: Message, learn: _Learn, labels_optional: bool) -> Results:
+        """The new label is learned first, so that its refusal leaves everything as it was."""
+        served, labels = self.served, self._labels
+        (x,), earlier = self._inputs([message]), served.corrections.earlier_label(message)
+        labels.follow(served.model.classes_)
+        old, new = labels.meaning(earlier, True), labels.meaning(message.label, True)
+        is_forget = labels.forgets and message.label == FORGET
+        undo: Callable[[], object] | None = None
+        if is_forget and served.is_spam_filter:
+            undo = partial(served.model.forget_one, x, id=message.id)
+        elif labels.is_known(old) and type(x) is not Refusal:
+            if old == new:
+                return self.check([message])
+            undo = plan_unlearning(served, x, old, message)
+        if undo:
+            # The model has seen the message, so its score says nothing to the metrics or a tuner.
+            work = _Pass(True, True, True, labels_optional, Results(), [], tuning=False)
+            results = self._process([message], work)
+        else:
+            results = learn([message], labels_optional=labels_optional)
+        if results.accepted and (is_forget or new is not None):
+            if undo:
+                undo()
+            if is_forget and served.is_spam_filter:  # it knows by itself
+                served.corrections.forget(message.id)
+            elif undo or not is_forget:
+                served.corrections.remember(message.id, new)
+        elif labels.is_known(old):
+            served.corrections.remember(message.id, old)
+        return results
 
     def _predict_alone(self, batch: Messages) -> Results | None:
         """For one good message, keeping track of rows would cost several times its prediction."""
@@ -228,7 +290,8 @@ class Processor:
         if work.learning or work.checking:
             events = Events(rows.inputs, rows.labels, _weights(rows.messages), ids)
         sampling = work.scoring and not (work.checking or results.replayed)
-        outcome, explanations = self._runner.run(events, work.scoring, not work.checking, sampling)
+        runner = self._runner if work.tuning else self._untuned
+        outcome, explanations = runner.run(events, work.scoring, not work.checking, sampling)
         errors = outcome.errors
         results.refusals += [(rows.positions[row], _refusal(errors[row])) for row in errors]
         kept = [row not in errors for row in range(len(ids))] if errors else None

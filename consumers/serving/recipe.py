@@ -19,6 +19,7 @@ class Recipe:
     needs_factory: bool
     #: The parameters, limits and initial settings that are not the kind's defaults.
     chosen: dict[str, Any]
+    is_spam_filter: bool
 
     @classmethod
     def of(cls, served: ServedModel) -> "Recipe":
@@ -28,7 +29,7 @@ class Recipe:
             name: values[name] for name, usual in _defaults(kind).items() if values[name] != usual
         }
         chosen |= {name: value for name, value in values.items() if class_of_threshold(name)}
-        return cls(kind, served.needs_factory, chosen)
+        return cls(kind, served.needs_factory, chosen, served.is_spam_filter)
 
     def without(self, names: Collection[str]) -> "Recipe":
         """With those choices back at their defaults."""

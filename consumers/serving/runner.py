@@ -59,7 +59,8 @@ class Runner:
     """A whole batch goes through the model in one call, unless Python code has to see each event:
     a pipeline's steps, a subclass's methods, or an explanation from before it is learned."""
 
-    def __init__(self, served: ServedModel, n_reasons: int) -> None:
+    def __init__(self, served: ServedModel, n_reasons: int, tunes: bool = True) -> None:
+        self._tunes = tunes
         self._served, self._model, self._steps = served, served.model, served.steps
         self._n_reasons, self._lacks_factory = n_reasons, served.lacks_factory
         self._unseen = served.unseen
@@ -71,6 +72,10 @@ class Runner:
         self._takes_id = self._model.gives_verdicts and any(
             each.name == "id" or each.kind is each.VAR_KEYWORD for each in takes
         )
+
+    @property
+    def _learner(self) -> Any:
+        return self._served.settings.learner if self._tunes else self._model
 
     def score_at_once(self, x: Any) -> Outcome | None:
         """One event's scores, or None if it fails or needs more than the model itself."""
@@ -93,8 +98,7 @@ class Runner:
             return self._run_singly(events, explaining, learning, sampling)
         if sampling:
             self._unseen.offer(events.inputs)
-        learner = self._served.settings.learner
-        outcome = learner._run_rows(*events, scoring=scoring, learning=learning)
+        outcome = self._learner._run_rows(*events, scoring=scoring, learning=learning)
         return outcome, list(map(self._explain, events.inputs)) if explaining else []
 
     def unseen_share(self, inputs: list[Any]) -> float | None:
@@ -159,8 +163,7 @@ class Runner:
     def _run_one(
         self, event: Any, y: Any, w: float, id: Any, learning: bool
     ) -> tuple[Sequence[float], list[str]]:
-        learner = self._served.settings.learner
-        outcome = learner._run_rows([event], [y], [w], [id], learning=learning)
+        outcome = self._learner._run_rows([event], [y], [w], [id], learning=learning)
         if outcome.errors:
             raise outcome.errors.pop(0)
         return outcome.probabilities[0], outcome.verdicts
@@ -175,7 +178,7 @@ class Runner:
     def _learn(self, event: Any, y: Any, w: float, id: Any) -> None:
         # A subclass's `learn_one` need take no more than the event and its label.
         more = {"id": id} if self._takes_id and id is not None else {}
-        self._served.settings.learner.learn_one(event, y, *(() if w == 1 else (w,)), **more)
+        self._learner.learn_one(event, y, *(() if w == 1 else (w,)), **more)
 
     def _explain(self, event: Any) -> Any:
         """The model's `Explanation`, cut to its strongest features. One that fails is None and no

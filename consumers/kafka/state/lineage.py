@@ -44,6 +44,8 @@ class Lineage(Wiring, kw_only=True):
     #: What the model was before its first label: EMPTY, or the id of a snapshot that is kept for
     #: rebuilds. Release 0.1.0 did not record it.
     origin: str | None = None
+    #: Whether an earlier generation was a spam filter, so that the label "forget" is no class.
+    had_spam_filter: bool = False
 
     @classmethod
     def of(cls, served: ServedModel) -> "Lineage | None":

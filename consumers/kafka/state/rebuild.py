@@ -24,6 +24,7 @@ from streamnb.consumers.kafka.state.successor import (
     new_replica,
     report,
 )
+from streamnb.consumers.kafka.state.superseded import LeftOut, skipping_superseded
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.spec import ModelSpec
@@ -50,6 +51,7 @@ class _Rebuild:
         # Only facts about the old model are kept, so that two are never in memory.
         served, self._old, _ = require_snapshot(cluster, self._topic, None)
         self._recipe, self._old_learned = Recipe.of(served), served.model.n_learned
+        self._corrected_ids = frozenset(served.corrections.held)
         self._labels = cluster.topic(self._old.topics.labels)
         self._is_same_log = is_same_topic(self._labels.id, self._old.labels_id)
 
@@ -77,8 +79,12 @@ class _Rebuild:
         follower = Follower(self._cluster, replica, self._topic)
         follower.check_log()
         follower.apply_settings()
-        for _ in range(2):  # the second time for what has come meanwhile
-            replay(follower, self._targets(follower), self._on_progress)
+        targets = self._targets(follower)
+        spans = {each: range(replica.mark(each), stop) for each, stop in targets.items()}
+        left_out = LeftOut(named, self._corrected_ids, frozenset(options.without.ids))
+        with skipping_superseded(replica, spans, self._cluster.read, left_out, self._on_progress):
+            replay(follower, targets, self._on_progress)
+        replay(follower, self._targets(follower), self._on_progress)  # what has come meanwhile
         if not options.dry_run:
             follower.check_log()
             publish_generation(self._cluster, self._topic, replica, origin)

@@ -42,7 +42,10 @@ class Replica:
         self.format = Format(self.lineage.schema, fields)
 
     def processor(self, explain: int) -> Processor:
-        return Processor(self.served, classes=self.lineage.classes, explain=explain, is_log=True)
+        classes, forgets = self.lineage.classes, self.lineage.had_spam_filter
+        return Processor(
+            self.served, classes=classes, explain=explain, is_log=True, forgets=forgets
+        )
 
     def mark(self, partition: Partition) -> int:
         return self.lineage.marks.get(partition[1], 0)

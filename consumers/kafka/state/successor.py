@@ -91,6 +91,7 @@ def new_replica(
         labels_id=labels_id,
         generation=old.generation,
         origin=origin,
+        had_spam_filter=old.had_spam_filter or recipe.is_spam_filter,
     )
     lineage.continue_from(served)
     return Replica(served, lineage)
@@ -142,6 +143,7 @@ def report(
         "ids_not_found": sorted(missing),
         "began_with_file": replica.lineage.origin != EMPTY,
         "labels_topic": replica.lineage.topics.labels,
+        "warnings": replica.served.warnings,
         "before": before,
         "after": figures(replica.served),
     }

@@ -1,7 +1,7 @@
 """The commands on a store, whether or not a server is using it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.kafka.clients.base import RecordBatch
 from streamnb.consumers.kafka.state.exclusions import Exclusions, OnProgress, locate
 from streamnb.consumers.kafka.state.lineage import EMPTY
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, union
@@ -21,6 +22,7 @@ from streamnb.consumers.kafka.state.successor import (
     new_replica,
     report,
 )
+from streamnb.consumers.kafka.state.superseded import LeftOut, Spans, skipping_superseded
 from streamnb.consumers.server.store import model
 from streamnb.consumers.server.store.database import Database
 from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN
@@ -72,23 +74,34 @@ def rebuild_model(path: Path, options: RebuildOptions, on_progress: OnProgress) 
         old, _ = model.load(database, None)
         lineage, recipe = old.lineage, Recipe.of(old.served)
         before = _live_figures(database, old, options.model) if options.dry_run else None
+        corrected_ids = frozenset(old.served.corrections.held)
         del old  # so that two models are never in memory
         file = Path(options.start_from).read_bytes() if options.start_from else None
         with database.reading():
             replica = new_replica(lineage, recipe, options, file, database.file, lineage.labels_id)
-            find = partial(
-                locate, str(path), {LABELS: range(database.end())}, database.read, FORMAT
-            )
+            end = database.end()
+            find = partial(locate, str(path), {LABELS: range(end)}, database.read, FORMAT)
             others, _ = find(replace(options.without, ids=()), on_progress)
             erased, missing = find(Exclusions(ids=options.without.ids), on_progress)
         ranges = union([*others.get(LABELS, []), *erased.get(LABELS, [])])
         named, replica.format = {LABELS: ranges} if ranges else {}, FORMAT
         exclude(replica, [LABELS], lineage.excluded, named)
-        for _ in range(2):  # the second time for what has come meanwhile
-            model.catch_up(database, replica, partial(on_progress, "Learning"))
+        left_out = LeftOut(named, corrected_ids, frozenset(options.without.ids))
+        spans, learning = (
+            {LABELS: range(replica.mark(LABELS), end)},
+            partial(on_progress, "Learning"),
+        )
+        with skipping_superseded(replica, spans, partial(_read, database), left_out, on_progress):
+            model.catch_up(database, replica, learning, end)
+        model.catch_up(database, replica, learning)  # what has come meanwhile
         if not options.dry_run:
             _publish(database, replica, file, erased.get(LABELS, []))
     return report(replica, named, missing, before) | {"labels_topic": None}
+
+
+def _read(database: Database, spans: Spans) -> Iterator[RecordBatch]:
+    with database.reading():
+        yield from database.read(spans)
 
 
 def _live_figures(database: Database, replica: Replica, spec: ModelSpec) -> dict[str, Any]:

@@ -41,13 +41,16 @@ def load(database: Database, spec: ModelSpec | None) -> tuple[Replica, SnapshotI
 
 
 def catch_up(
-    database: Database, replica: Replica, on_progress: Callable[[int, int], None] = lambda *_: None
+    database: Database,
+    replica: Replica,
+    on_progress: Callable[[int, int], None] = lambda *_: None,
+    until: int | None = None,
 ) -> dict[int, Refusal]:
     """Applies the settings and learns the new labels. Gives those that it refuses, by offset."""
     refusals: dict[int, Refusal] = {}
     with database.reading():
         replica.apply_settings(database.settings())
-        start, end = replica.mark(LABELS), database.end()
+        start, end = replica.mark(LABELS), database.end() if until is None else until
         if start > end:
             raise UserError(f"The model has learned labels that {database.path} does not hold.")
         for first, stop in replica.unlearned(LABELS, end):

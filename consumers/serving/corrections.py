@@ -1,0 +1,61 @@
+"""Which label a model holds for the messages that have been corrected."""
+
+from collections import OrderedDict
+from collections.abc import Container
+from typing import Any
+
+from streamnb.consumers.records.message import Message, is_labelled, short_id
+from streamnb.consumers.records.results import Results
+
+MOST_REMEMBERED = 100_000
+
+
+def is_correction(message: Any) -> bool:
+    return is_labelled(message) and message.replaces not in (None, "")
+
+
+def key_of(id: Any) -> str:
+    return str(short_id(id))
+
+
+class Corrections:
+    """A correction is believed about the label that it replaces, unless the model knows better:
+    the same correction has come before, the one before it was refused, or a rebuild has left the
+    label out. Other labels are not remembered, so they cost no memory."""
+
+    def __init__(self, state: dict[str, Any] | None = None) -> None:
+        state = state or {"ids": [], "labels": []}
+        #: By `key_of` the id. None if the model holds no label for it.
+        self.held = OrderedDict(zip(state["ids"], state["labels"], strict=True))
+        #: During a rebuild, the messages whose earlier labels are not being learned.
+        self.superseding: Container[Message] = ()
+
+    def earlier_label(self, correction: Message) -> Any:
+        """None if there is nothing to take back."""
+        if correction in self.superseding:
+            return None
+        if correction.id is None:
+            return correction.replaces
+        return self.held.get(key_of(correction.id), correction.replaces)
+
+    def remember(self, id: Any, label: Any) -> None:
+        if id is not None:
+            self.held[key := key_of(id)] = label
+            self.held.move_to_end(key)
+            if len(self.held) > MOST_REMEMBERED:
+                self.held.popitem(last=False)
+
+    def forget(self, id: Any) -> None:
+        if id is not None:
+            self.held.pop(key_of(id), None)
+
+    def follow(self, results: Results) -> None:
+        """A plain label under a corrected id is what the next correction replaces."""
+        if self.held and not self.held.keys().isdisjoint(map(str, results.ids)):
+            for id, label in zip(results.ids, results.labels, strict=True):
+                if label is not None:
+                    self.forget(id)
+
+    def state(self) -> dict[str, Any]:
+        """Plain data that the constructor takes back."""
+        return {"ids": list(self.held), "labels": list(self.held.values())}
