@@ -62,8 +62,7 @@ class Refusal(msgspec.Struct, frozen=True, gc=False):
 
     reason: Reason
     detail: str
-    # So that a batch is searched for these without a look at each item's type.
-    label: ClassVar[None] = None
+    # So that a batch is searched for corrections without a look at each item's type.
     replaces: ClassVar[None] = None
 
 

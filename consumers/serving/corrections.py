@@ -28,7 +28,7 @@ class Corrections:
         #: By `key_of` the id. None if the model holds no label for it.
         self.held = OrderedDict(zip(state["ids"], state["labels"], strict=True))
         #: During a rebuild, the messages whose earlier labels are not being learned.
-        self.superseding: Container[Message] = ()
+        self.superseding: Container[Any] = ()
 
     def earlier_label(self, correction: Message) -> Any:
         """None if there is nothing to take back."""

@@ -143,15 +143,14 @@ class Processor:
 
     def _undoing(self, batch: Messages) -> list[int]:
         """The positions of the messages that take an earlier label back."""
-        forgets, replaced = self._labels.forgets, [each.replaces for each in batch]
-        if replaced.count(None) == len(batch) and not (forgets and FORGET in map(_LABEL, batch)):
-            return []
-        return [
-            position
-            for position, each in enumerate(batch)
-            if (each.replaces is not None and is_correction(each))
-            or (forgets and each.label == FORGET)
-        ]
+        found: set[int] = set()
+        if [each.replaces for each in batch].count(None) < len(batch):
+            replacing = (row for row, each in enumerate(batch) if each.replaces is not None)
+            found.update(row for row in replacing if is_correction(batch[row]))
+        for row, each in enumerate(batch if self._labels.forgets else ()):
+            if isinstance(each, Message) and each.label == FORGET:
+                found.add(row)
+        return sorted(found)
 
     def _replace(self, message: Message, learn: _Learn, labels_optional: bool) -> Results:
         """The new label is learned first, so that its refusal leaves everything as it was."""

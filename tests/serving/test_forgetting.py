@@ -64,5 +64,6 @@ def test_a_check_changes_nothing_and_finds_the_first_refusal(kind, explain, batc
 def test_a_forget_on_a_shared_topic_is_not_routed_as_an_event():
     ours, topics = processor("spam", is_log=True), Topics.named("a", events="a.labels")
     batch = [Message("hi"), Message("hi", "ham"), Message("hi", "forget")]
-    ((_, results),) = ours.apply_log(batch, labels_optional=True)
-    assert outcomes_of(results, topics.labels, topics) == ["unsure", None, None]
+    parts = ours.apply_log(batch, labels_optional=True)
+    outcomes = [each for _, part in parts for each in outcomes_of(part, topics.labels, topics)]
+    assert outcomes == ["unsure", None, None]

@@ -130,7 +130,8 @@ class _Search:
             corrected.update(
                 _key(each)
                 for each in messages
-                if each.replaces is not None or (self.forgets and each.label == FORGET)
+                if each.replaces is not None
+                or (self.forgets and getattr(each, "label", None) == FORGET)
             )
             if ranges := left_out.get((batch.topic, batch.partition)):
                 for offset, each in zip(batch.offsets, messages, strict=True):

@@ -109,6 +109,9 @@ class Format:
                 for parent in parents:
                     place = place.setdefault(parent, {})
                 place[last] = _for_json(value)
+        if message.replaces is not None and not self._names["replaces"]:
+            late = LateLabel(message.label, message.replaces)
+            headers.append((JOINED_HEADER, msgspec.json.encode(late)))
         if not self.schema.value_format:
             return Encoded(key, msgspec.json.encode(document), headers or None)
         for name, value in (message.features or {}).items():
