@@ -32,24 +32,28 @@ class BrokerUnavailable(Exception):
 
 def require(program, package):
     if not shutil.which(program):
-        raise BrokerUnavailable(f"Apache Kafka needs {package}, and `{program}` is not on PATH")
+        raise BrokerUnavailable(f"The test needs {package}, and `{program}` is not on PATH")
+
+
+def from_maven(name, pom, goal):
+    """A folder with a POM's dependencies, downloaded once for each version of it."""
+    require("java", "Java 17 or later")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
+    folder = cache / f"{name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        require("mvn", "Maven")
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            command = ["mvn", "-B", "-q", "-f", shutil.copy(pom, scratch), f"dependency:{goal}"]
+            command.append(f"-DoutputDirectory={scratch}/files")
+            subprocess.run(command, check=True, stdout=sys.stderr)
+            if not folder.exists():  # another run may have been quicker
+                Path(scratch, "files").rename(folder)
+    return folder
 
 
 def resolve_jars():
-    """The folder of the broker's jars, downloaded once for each version of the POM."""
-    require("java", "Java 17 or later")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
-    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not jars.exists():
-        require("mvn", "Maven to be downloaded")
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            pom = shutil.copy(POM, scratch)
-            copy = ["dependency:copy-dependencies", f"-DoutputDirectory={scratch}/jars"]
-            subprocess.run(["mvn", "-B", "-q", "-f", pom, *copy], check=True, stdout=sys.stderr)
-            if not jars.exists():  # another run may have been quicker
-                Path(scratch, "jars").rename(jars)
-    return jars
+    return from_maven("kafka", POM, "copy-dependencies")
 
 
 def free_ports(count):

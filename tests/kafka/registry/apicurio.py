@@ -1,39 +1,18 @@
 """A real schema registry on loopback: Apicurio, from Maven Central, with Confluent's API."""
 
-import hashlib
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from tests.kafka.broker import START_TIMEOUT, BrokerUnavailable, free_ports
+from tests.kafka.broker import START_TIMEOUT, free_ports, from_maven
 from tests.kafka.processes import wait_for
 
 POM = Path(__file__).with_name("pom.xml")
 
 
-def require(program, package):
-    if not shutil.which(program):
-        raise BrokerUnavailable(f"Apicurio needs {package}, and `{program}` is not on PATH")
-
-
 def resolve_runner():
-    """The registry's jar, downloaded once for each version of the POM."""
-    require("java", "Java 17 or later")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
-    folder = cache / f"registry-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not folder.exists():
-        require("mvn", "Maven to be downloaded")
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            pom = shutil.copy(POM, scratch)
-            unpack = ["dependency:unpack-dependencies", f"-DoutputDirectory={scratch}/app"]
-            subprocess.run(["mvn", "-B", "-q", "-f", pom, *unpack], check=True, stdout=sys.stderr)
-            if not folder.exists():  # another run may have been quicker
-                Path(scratch, "app").rename(folder)
-    return next(folder.rglob("*-runner.jar"))
+    return next(from_maven("registry", POM, "unpack-dependencies").rglob("*-runner.jar"))
 
 
 class Apicurio:
