@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from streamnb.kinds import KINDS, create
 
 if TYPE_CHECKING:
-    from streamnb.model_file import ModelFileError, load, save
+    from streamnb.model_file import ModelFileError, from_bytes, load, save, to_bytes
     from streamnb.models.base import NaiveBayes
     from streamnb.models.bernoulli import BernoulliNB
     from streamnb.models.categorical import CategoricalNB
@@ -40,8 +40,10 @@ __all__ = [
     "SpamFilter",
     "Tokenizer",
     "create",
+    "from_bytes",
     "load",
     "save",
+    "to_bytes",
 ]
 
 # Names are imported on first use, so that the command line starts without NumPy and river.
@@ -60,8 +62,10 @@ _HOMES = {
     "Normality": "models.normality",
     "SpamFilter": "spam.filter",
     "Tokenizer": "text.tokenizer",
+    "from_bytes": "model_file",
     "load": "model_file",
     "save": "model_file",
+    "to_bytes": "model_file",
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,9 @@
 """Frames, series and arrays as columns or as events, and results in the form of the input."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,6 +16,8 @@ from narwhals.dependencies import (
     is_pandas_series,
 )
 from river.utils import dataframe
+
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclasses.dataclass(slots=True)
@@ -29,9 +33,24 @@ class Column:
 
 
 @dataclasses.dataclass(slots=True)
+class _FilledColumns:
+    """A sparse matrix's columns with their zeros written out, made only as they are read."""
+
+    matrix: Any
+
+    def __iter__(self) -> Iterator[Column]:
+        size, width = self.matrix.shape
+        step = 1 + _CELLS_AT_ONCE // (size + 1)
+        for start in range(0, width, step):
+            filled = self.matrix[:, start : start + step].toarray(order="F")
+            for j, column in enumerate(filled.T, start):
+                yield Column(j, _plain(column))
+
+
+@dataclasses.dataclass(slots=True)
 class Table:
     size: int
-    columns: list[Column]
+    columns: Iterable[Column]
 
     def events(self) -> list[dict[Any, Any]]:
         events: list[dict[Any, Any]] = [{} for _ in range(self.size)]
@@ -42,7 +61,10 @@ class Table:
 
 
 def table(X: Any, ignores_zero: bool = False) -> Table | None:
-    """The columns of a frame or a 2-D array; None for anything else."""
+    """The columns of a frame or a matrix. None for anything else, and for a sparse matrix whose
+    zeros do not count, which is better read by the row."""
+    if _is_sparse(X):
+        return None if ignores_zero else Table(X.shape[0], _FilledColumns(X.tocsc()))
     if is_pandas_dataframe(X):
         return Table(len(X), _pandas_columns(X, ignores_zero))
     if _is_matrix(X):
@@ -55,7 +77,17 @@ def table(X: Any, ignores_zero: bool = False) -> Table | None:
     return Table(len(frame), columns)
 
 
-def events(X: Any) -> list[Any]:
+def csr(X: Any) -> Any:
+    """A SciPy sparse matrix in compressed rows; None for anything else."""
+    return X.tocsr() if _is_sparse(X) else None
+
+
+def events(X: Any, ignores_zero: bool = False) -> list[Any]:
+    if ignores_zero and _is_sparse(X):
+        matrix = X.tocsr(copy=True)
+        matrix.sum_duplicates()
+        cells = zip(matrix.indices.tolist(), matrix.data.tolist(), strict=True)
+        return [dict(itertools.islice(cells, size)) for size in np.diff(matrix.indptr).tolist()]
     if (columns := table(X)) is not None:
         return columns.events()
     if is_into_series(X) or np.ma.isMaskedArray(X):  # of texts, where a gap is a text without words
@@ -83,6 +115,11 @@ def values(series: Any) -> np.ndarray:
 
 def _is_matrix(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.ndim == 2
+
+
+def _is_sparse(X: Any) -> bool:
+    scipy = sys.modules.get("scipy.sparse")  # slow to import, and whoever has a matrix did
+    return scipy is not None and scipy.issparse(X) and X.ndim == 2
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
@@ -138,14 +175,14 @@ def _narwhals(X: Any) -> Any:
 
 
 def by_class(scores: np.ndarray, labels: list[Any], like: Any) -> Any:
-    """A frame with a column for each class; for a list of events, a list of dicts."""
+    """A frame or an array with a column for each class; for a list of events, a list of dicts."""
+    if _is_matrix(like) or _is_sparse(like):
+        return scores
     if is_pandas_dataframe(like) or is_pandas_series(like):
         columns = get_pandas().Index(labels, tupleize_cols=False)
         return get_pandas().DataFrame(scores, like.index, columns, copy=False)
     if (wrapped := _narwhals(like)) is not None:
         return dataframe.to_native_frame(dict(zip(labels, scores.T, strict=True)), like=wrapped)
-    if _is_matrix(like):
-        return scores
     return [dict(zip(labels, row, strict=True)) for row in scores.tolist()]
 
 
@@ -159,7 +196,7 @@ def chosen(classes: np.ndarray, labels: list[Any], like: Any) -> Any:
         series = nw.new_series("", labels, backend=nw.get_native_namespace(wrapped))
         return series[classes].to_native()
     taken = np.fromiter(labels, object)[classes].tolist()
-    return np.array(taken) if _is_matrix(like) else taken
+    return np.array(taken) if _is_matrix(like) or _is_sparse(like) else taken
 
 
 def count_frame(counts: list[dict[str, int]], like: Any) -> Any:

@@ -106,14 +106,24 @@ def save(model: NaiveBayes | AutoTune, path: str | os.PathLike[str], extra: Any 
         file.writelines(parts)
 
 
+def to_bytes(model: NaiveBayes | AutoTune, extra: Any = _KEPT) -> bytes:
+    """What `save` would write."""
+    return encode(capture(model, extra))
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """The model that `to_bytes` was given. Nothing in the data is ever run as code."""
+    model, extra = decode(data)
+    (model.model if isinstance(model, AutoTune) else model)._extra = extra
+    return model
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Reads what `save` wrote. Nothing in the file is ever run as code."""
     try:
-        model, extra = decode(read(path))
+        return from_bytes(read(path))
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from error
-    (model.model if isinstance(model, AutoTune) else model)._extra = extra
-    return model
 
 
 def read(path: str | os.PathLike[str]) -> bytearray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import log
+from cython.cimports.libc.math import log, log1p
 from cython.cimports.streamnb.likelihoods.base import Smoothing
 from cython.cimports.streamnb.likelihoods.counting import (
     Active,
@@ -68,6 +68,9 @@ class BernoulliLikelihood(CountLikelihood):
         c: Py_ssize_t
         for c in range(self.classes.size):
             out[c] += totals.log_all_absent(self.counts, c, alpha)
+            if self.least_vocabulary > totals.sums[0]:
+                absent: float = log1p(-alpha / (self.classes.weights[c] + 2 * alpha))
+                out[c] += (self.least_vocabulary - totals.sums[0]) * absent
         return 0
 
     @cython.cfunc

@@ -18,6 +18,7 @@ cdef class CountLikelihood(NumericLikelihood):
     cdef Counts counts
     cdef Active words
     cdef bint words_found
+    cdef public double least_vocabulary
 
     cdef int parse(self, object x)
     cdef object checked(self, object x)

@@ -1,5 +1,6 @@
 """What the likelihoods over word counts share."""
 
+from collections import Counter
 from typing import Any
 
 import cython
@@ -20,7 +21,7 @@ from cython.cimports.streamnb.statistics.counts import Counts
 from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.text.words import count_words, is_short
 
-from streamnb.errors import EventValueError, about_feature
+from streamnb.errors import EventTypeError, EventValueError, about_feature
 
 
 @cython.cfunc
@@ -41,9 +42,21 @@ def log_likelihood(words: cython.pointer[cython.const[Active]]) -> float:
     return total
 
 
+@cython.cfunc
+def counted(tokens: Any) -> Any:
+    for token in tokens:
+        if not isinstance(token, (str, tuple)):  # a row of numbers must not pass for tokens
+            kind = type(token).__name__
+            raise EventTypeError(f"a list of tokens holds str or tuples, not a {kind}")
+    return Counter(tokens)
+
+
 @cython.cclass
 class CountLikelihood(NumericLikelihood):
-    """Takes a dict of counts or raw text. Its score must be linear in each value."""
+    """Takes a dict of counts, a list of tokens or text. Its score must be linear in each value.
+
+    The vocabulary counts as at least `least_vocabulary` features, as if some had yet to occur.
+    """
 
     def __init__(self, classes: Classes, counts: Counts, smooth_unseen: bool) -> None:
         Likelihood.__init__(self, classes, counts)
@@ -55,7 +68,7 @@ class CountLikelihood(NumericLikelihood):
     @cython.cfunc
     def parse(self, x: Any) -> cython.int:
         if not isinstance(x, str):
-            return Likelihood.parse(self, x)
+            return Likelihood.parse(self, counted(x) if isinstance(x, list) else x)
         self.event.clear()
         return self.add_text(cython.cast(str, x))
 

@@ -94,6 +94,8 @@ class MixedLikelihood(Likelihood):
         part: Likelihood = self.by_name.get(name) if self.by_name else None
         if part is None:
             category: cython.bint = isinstance(value, (str, bool)) or type(value) is NUMPY_BOOL
+            if not (category or isinstance(value, (float, int))):
+                category = type(value).__name__ == "Interval"  # of pandas
             part = self.categorical if category else self.gaussian
         return part.add(name, value)
 

@@ -19,7 +19,7 @@ class MultinomialLikelihood(CountLikelihood):
     @cython.cfunc
     def score(self, smoothing: Smoothing, out: p_double) -> cython.int:
         totals: Totals = self.counts.totals(smoothing.min_count)
-        vocabulary: float = totals.sums[0]
+        vocabulary: float = max(totals.sums[0], self.least_vocabulary)
         if not vocabulary:
             return 0
         alpha: float = stored_alpha(smoothing, self.classes.scale)

@@ -13,9 +13,11 @@ from river import base
 from streamnb.engine import batches
 from streamnb.engine.core import Engine
 from streamnb.engine.limits import Limits
+from streamnb.engine.order import sort_new_classes
 from streamnb.engine.outcome import Outcome
 from streamnb.engine.prior import Prior
 from streamnb.engine.shares import log_priors, smoothed_scores
+from streamnb.engine.sparse import Scorer
 from streamnb.kinds import Reads, class_of
 from streamnb.likelihoods.base import Likelihood
 from streamnb.models import explanation, inputs
@@ -44,6 +46,8 @@ class NaiveBayes(base.Classifier):
     _format_version: ClassVar[int] = 1
     # The fixed parameters that give the statistics their meaning: merged models must agree on them.
     _shaping: ClassVar[tuple[str, ...]] = ()
+    # Whether `learn_many` sorts the classes that are new to it, as river's model of that name does.
+    _sorts_classes: ClassVar[bool] = False
     # What came with the learned state in its file, such as a worker's offsets. It goes where that
     # state goes, and is saved again.
     _extra: Any = None
@@ -65,6 +69,7 @@ class NaiveBayes(base.Classifier):
         self.half_life = half_life
         self.max_features = max_features
         self._engine = self._new_engine()
+        self._sparse_scorer = Scorer()
         self.mutate({"alpha": alpha, "min_count": min_count, "prior": prior})
 
     @abc.abstractmethod
@@ -80,7 +85,8 @@ class NaiveBayes(base.Classifier):
 
     @property
     def classes_(self) -> list[Any]:
-        """The labels, in order of first appearance."""
+        """The labels in order of first appearance, which is that of every result's columns. The
+        models of word counts sort the labels that are new in one `learn_many`, as river's do."""
         return list(self._engine.classes.labels)
 
     @property
@@ -120,7 +126,8 @@ class NaiveBayes(base.Classifier):
 
     def score_then_learn(self, xs: Iterable[Any], ys: Iterable[Any], ws: Any = None) -> np.ndarray:
         """Scores each event, then learns it. Columns are `classes_`; a class is 0 until seen."""
-        return batches.learn_events(self._engine, inputs.events(xs), inputs.labels(ys), ws, True)
+        events = inputs.events(self._engine, xs)
+        return batches.learn_events(self._engine, events, inputs.labels(ys), ws, True)
 
     def _run_rows(
         self,
@@ -140,22 +147,28 @@ class NaiveBayes(base.Classifier):
         with self._engine.lock:
             self._engine.limits = Limits(self._engine.likelihood.parts(), max_weight, max_bytes)
 
+    def _scores(self, X: Any, normalised: bool) -> tuple[np.ndarray, list[Any]]:
+        return inputs.score(self._engine, self._sparse_scorer, X, normalised)
+
     def score_many(self, xs: Any) -> np.ndarray:
         """The probabilities of many events, with a column for each of `classes_`."""
-        return inputs.score(self._engine, xs, True)[0]
+        return self._scores(xs, True)[0]
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learns a frame, a series of texts or a list of events: all of it, or nothing."""
+        """Learns a frame, a matrix, a series of texts or a list of events: all, or nothing."""
+        n_classes = self._engine.classes.size
         inputs.learn(self._engine, self._new_engine, X, y, w)
+        if self._sorts_classes and self._engine.classes.size > n_classes + 1:
+            sort_new_classes(self._engine, n_classes)
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
-        return inputs.frames().by_class(*inputs.score(self._engine, X, True), like=X)
+        return inputs.frames().by_class(*self._scores(X, True), like=X)
 
     def joint_log_likelihood_many(self, X: Any) -> Any:
-        return inputs.frames().by_class(*inputs.score(self._engine, X, False), like=X)
+        return inputs.frames().by_class(*self._scores(X, False), like=X)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        scores, labels = inputs.score(self._engine, X, False)
+        scores, labels = self._scores(X, False)
         return inputs.frames().chosen(batches.best_classes(scores), labels or [None], like=X)
 
     def p_class(self, c: Any) -> float:

@@ -27,6 +27,7 @@ class BernoulliNB(NaiveBayes):
     kind = "bernoulli"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
+    _sorts_classes = True
     _shaping = ("true_threshold",)
 
     true_threshold = rules.Fixed(rules.number(-1e100, 1e99))

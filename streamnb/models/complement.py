@@ -28,6 +28,7 @@ class ComplementNB(DiscreteModel):
     kind = "complement"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
+    _sorts_classes = True
 
     __init__ = functools.partialmethod(DiscreteModel.__init__, prior="uniform")
 

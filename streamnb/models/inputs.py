@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.engine import batches
+from streamnb.engine import batches, sparse
 from streamnb.engine.core import Engine
 
 
@@ -15,8 +15,10 @@ def frames() -> Any:
     return importlib.import_module("streamnb.frames")
 
 
-def events(X: Any) -> list[Any]:
-    return list(X) if isinstance(X, list | tuple) else frames().events(X)
+def events(engine: Engine, X: Any) -> list[Any]:
+    if isinstance(X, list | tuple):
+        return list(X)
+    return frames().events(X, engine.likelihood.ignores_zero)
 
 
 def labels(y: Any) -> list[Any]:
@@ -29,15 +31,34 @@ def _table(engine: Engine, X: Any) -> Any:
     return frames().table(X, engine.likelihood.ignores_zero)
 
 
-def score(engine: Engine, X: Any, normalised: bool) -> tuple[np.ndarray, list[Any]]:
+def _sparse_counts(engine: Engine, X: Any) -> Any:
+    """A sparse matrix as CSR, if the model can read it in place."""
+    likelihood = engine.likelihood
+    if isinstance(X, list | tuple) or not (likelihood.by_column and likelihood.ignores_zero):
+        return None
+    matrix = frames().csr(X)
+    return matrix if matrix is not None and sparse.suits(matrix) else None
+
+
+def score(
+    engine: Engine, scorer: sparse.Scorer, X: Any, normalised: bool
+) -> tuple[np.ndarray, list[Any]]:
+    matrix = _sparse_counts(engine, X)
+    if matrix is not None and (found := scorer.score(engine, matrix, normalised)):
+        return found
     if (table := _table(engine, X)) is not None:
         return batches.score_columns(engine, table, normalised)
-    return batches.score_events(engine, events(X), normalised)
+    return batches.score_events(engine, events(engine, X), normalised)
 
 
 def learn(engine: Engine, new_engine: Callable[[], Engine], X: Any, y: Any, w: Any) -> None:
+    matrix = _sparse_counts(engine, X)
+    if matrix is not None:
+        y, w = frames().values(y), batches.read_weights(w, matrix.shape[0])
+        if sparse.learn(engine, matrix, y, w):
+            return
     if (table := _table(engine, X)) is None:
-        batches.learn_events(engine, events(X), labels(y), w, False)
+        batches.learn_events(engine, events(engine, X), labels(y), w, False)
         return
     ys = frames().values(y)
     weights = batches.read_weights(w, table.size)

@@ -29,6 +29,7 @@ class MultinomialNB(DiscreteModel):
     kind = "multinomial"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
+    _sorts_classes = True
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return MultinomialLikelihood(classes, Counts(), self.unseen == "smooth")

@@ -3,7 +3,7 @@
 import copy
 import functools
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from streamnb.engine.prior import Prior
@@ -104,7 +104,7 @@ unseen_rule = one_of("ignore", "smooth")
 def prior_rule(name: str, value: Any) -> Prior:
     if isinstance(value, str) and value in ("learned", "uniform"):
         return value  # type: ignore[return-value]
-    if not isinstance(value, Mapping):
+    if not hasattr(value, "items"):  # a mapping, or a pandas series
         raise ValueError(
             f"prior must be 'learned', 'uniform' or a mapping to probabilities, not {value!r}"
         )

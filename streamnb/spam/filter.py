@@ -116,26 +116,26 @@ class SpamFilter(NaiveBayes):
         return self._verdicts([submission], [chance])[0]
 
     def learn_many(self, X: Any, y: Any, w: Any = None, ids: Iterable[Any] | None = None) -> None:
-        super().learn_many(X if ids is None else _submissions(X, ids), _labels(y), w)
+        super().learn_many(X if ids is None else self._submissions(X, ids), _labels(y), w)
 
     def score_then_learn(
         self, xs: Iterable[Any], ys: Iterable[Any], ws: Any = None, ids: Iterable[Any] | None = None
     ) -> np.ndarray:
         """Scores each message, then learns it. The columns are ham and spam."""
         return super().score_then_learn(
-            xs if ids is None else _submissions(xs, ids), _labels(ys), ws
+            xs if ids is None else self._submissions(xs, ids), _labels(ys), ws
         )
 
     def score_then_learn_verdicts(
         self, xs: Iterable[Any], ys: Iterable[Any], ws: Any = None, ids: Iterable[Any] | None = None
     ) -> tuple[np.ndarray, list[Verdict]]:
         """`score_then_learn`, with the verdict on each message from before it was learned."""
-        submissions = _submissions(xs, ids)
+        submissions = self._submissions(xs, ids)
         return self._with_verdicts(submissions, self.score_then_learn(submissions, ys, ws))
 
     def score_many_verdicts(self, xs: Any) -> tuple[np.ndarray, list[Verdict]]:
         """`score_many`, with the verdict on each message."""
-        submissions = _submissions(xs, None)
+        submissions = self._submissions(xs, None)
         return self._with_verdicts(submissions, self.score_many(submissions))
 
     def _run_rows(
@@ -155,6 +155,10 @@ class SpamFilter(NaiveBayes):
         if scoring:
             outcome.verdicts.extend(self._with_verdicts(submissions, outcome.probabilities)[1])
         return outcome
+
+    def _submissions(self, xs: Any, ids: Iterable[Any] | None) -> list[Submission]:
+        events = inputs.events(self._engine, xs)
+        return submit_all(events, None if ids is None else inputs.labels(ids))
 
     def _with_verdicts(
         self, submissions: list[Submission], probabilities: np.ndarray
@@ -200,7 +204,3 @@ class SpamFilter(NaiveBayes):
 
 def _labels(ys: Any) -> list[str]:
     return read_labels(inputs.labels(ys))
-
-
-def _submissions(xs: Any, ids: Iterable[Any] | None) -> list[Submission]:
-    return submit_all(inputs.events(xs), None if ids is None else inputs.labels(ids))

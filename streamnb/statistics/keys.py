@@ -123,8 +123,18 @@ def write(event: Event, item: Any, name: Any, depth: Py_ssize_t) -> cython.int:
         return write_float(event, item)
     if isinstance(item, np.bool_ | np.integer):
         return write(event, item.item(), name, depth)
+    if type(item).__name__ == "Interval":  # of pandas, without importing it
+        return write_text(event, interval_text(item))
     kinds = "a str, number, bool, bytes or a tuple of those"
     raise EventTypeError(about_feature(name, f"holds a {type(item).__name__}, not {kinds}"))
+
+
+@cython.cfunc
+def interval_text(interval: Any) -> str:
+    """Such as "(0, 2.5]". 2.0 is 2 here too, as pandas turns the ends to floats around a gap."""
+    left, right = [str(end).removesuffix(".0") for end in (interval.left, interval.right)]
+    opening, closing = "[" if interval.closed_left else "(", "]" if interval.closed_right else ")"
+    return f"{opening}{left}, {right}{closing}"
 
 
 @cython.cfunc

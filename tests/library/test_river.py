@@ -1,5 +1,7 @@
 """Every model passes river's own checks and works inside real pipelines."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from river import (
     checks,
@@ -17,7 +19,7 @@ from river import (
 
 import streamnb
 from streamnb import AutoTune, GaussianNB, MixedNB, MultinomialNB, Tokenizer
-from tests.library.streams import KINDS, stream
+from tests.library.streams import KINDS, assert_alike, stream, taught
 
 CHECKED = [*map(streamnb.create, KINDS), AutoTune(), AutoTune(GaussianNB()), Tokenizer()]
 TEXT_MODELS = ["multinomial", "bernoulli", "complement"]
@@ -106,3 +108,36 @@ def test_clone_and_mutate_through_a_pipeline(kind):
     assert "Log-odds" in pipeline.debug_one("w1 a0")
     expected = from_the_start.predict_proba_one("w1 w7 a0")
     assert pipeline.predict_proba_one("w1 w7 a0") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [*TEXT_MODELS, "categorical", "gaussian"])
+def test_probabilities_come_in_rivers_column_order(kind):
+    ours = streamnb.create(kind)
+    theirs = getattr(naive_bayes, type(ours).__name__)()
+    rng = np.random.default_rng(0)
+    for labels in ([3, 1], [2, 0, 1]):
+        y = pd.Series(labels * 100)
+        X = pd.DataFrame(rng.poisson(np.eye(4)[y] * 2 + 0.5), columns=list("abcd"))
+        X = X.astype(pd.SparseDtype(int, 0))
+        ours.learn_many(X, y)
+        theirs.learn_many(X, y)
+    found, expected = ours.predict_proba_many(X), theirs.predict_proba_many(X)
+    assert list(map(str, found.columns)) == list(map(str, expected.columns))
+    assert found.columns.tolist() == ours.classes_
+    assert np.abs(found.to_numpy() - expected.to_numpy()).mean() < 0.01
+
+
+@pytest.mark.parametrize("params", [{"prior": {"a": 0.7}}, {"half_life": 20, "min_count": 2}])
+@pytest.mark.parametrize("kind", TEXT_MODELS)
+def test_sorting_the_classes_changes_no_answer(kind, params):
+    events = sorted(stream(kind, 90, 3), key=lambda event: event[1], reverse=True)
+    model = streamnb.create(kind, **params)
+    model.learn_many(*zip(*events, strict=True))
+    assert model.classes_ == ["a", "b", "c"]
+    assert_alike(model, taught(kind, events, **params), kind)
+
+
+def test_labels_that_cannot_be_sorted_keep_their_order():
+    model = MultinomialNB()
+    model.learn_many(["x", "y", "z"], ["b", 1, "a"])
+    assert model.classes_ == ["b", 1, "a"]
