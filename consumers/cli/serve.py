@@ -12,6 +12,7 @@ from streamnb.consumers.cli.location_options import ServerLocationOptions
 from streamnb.consumers.cli.monitoring_options import LogOptions
 from streamnb.consumers.cli.options import ModelOptions, SnapshotInterval, StartFrom
 from streamnb.consumers.cli.schema_options import SchemaOptions
+from streamnb.consumers.cli.times import seconds_in
 from streamnb.consumers.errors import UserError
 
 if TYPE_CHECKING:
@@ -65,6 +66,15 @@ def serve(
     partitions: Partitions = None,
     start_from: StartFrom = None,
     snapshot_interval: SnapshotInterval = 60.0,
+    window: Annotated[
+        str | None,
+        option(
+            "Late labels",
+            "DURATION",
+            "Keep predicted messages that long, as 12h or 30d, so that a label needs only an id.",
+            "--window",
+        ),
+    ] = None,
 ) -> None:
     """Answer requests over HTTP and spamd, and show a console.
 
@@ -77,6 +87,8 @@ def serve(
     from streamnb.consumers.server.store.backend import StoreBackend
 
     interfaces = listening.interfaces()
+    if (seconds := None if window is None else seconds_in(window, "--window")) == 0:
+        raise UserError("--window must be longer than 0s")
     options = WorkerOptions(
         model=model.spec(),
         schema=fields.schema(),
@@ -91,8 +103,8 @@ def serve(
     # A prediction would otherwise wait up to 5 ms for the thread that learns.
     sys.setswitchinterval(0.0005)
     lifecycle.serve(
-        partial(StoreBackend, store, options)
+        partial(StoreBackend, store, options, window=seconds)
         if store
-        else partial(KafkaBackend, kafka.connection(), where.topics(), options),
+        else partial(KafkaBackend, kafka.connection(), where.topics(), options, window=seconds),
         interfaces,
     )

@@ -54,6 +54,7 @@ class Reason(StrEnum):
     MODEL_FULL = "model_full"
     NO_KEY = "no_key"
     NO_ID = "no_id"
+    UNKNOWN_ID = "unknown_id"
     NO_EVENT = "no_event"
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.records.message import Message, Refusal
+from streamnb.consumers.server.window import Window
 
 
 class Refused(UserError):
@@ -26,6 +27,7 @@ class Backend(Protocol):
     replica: Replica
     #: Why nothing can be written just now, if that is known without trying.
     outage: str | None
+    window: Window
 
     def append(self, requests: Sequence[Sequence[Message]]) -> list[Refused | None]:
         """Makes the labels of each request durable, or says why not. Raises Unavailable."""

@@ -24,6 +24,8 @@ from streamnb.consumers.kafka.state.watermarks import Watermarks
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.message import Message
 from streamnb.consumers.server.backend import Refused
+from streamnb.consumers.server.database import Database
+from streamnb.consumers.server.window import Window
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,16 @@ _COUNT_WORKERS_SECONDS = 2.0
 
 class KafkaBackend:
     def __init__(
-        self, connection: Connection, topics: Topics, options: WorkerOptions, monitor: Monitor
+        self,
+        connection: Connection,
+        topics: Topics,
+        options: WorkerOptions,
+        monitor: Monitor,
+        window: float | None = None,
     ) -> None:
         self._options, self._monitor = options, monitor
+        self._database = Database(None, create=True)
+        self.window = Window(self._database, window)
         self._cluster = cluster = Cluster(connection, topics.group)
         self._snapshots = SnapshotTopic(cluster, topics.snapshots)
         self._sender: Sender | None = None
@@ -51,9 +60,12 @@ class KafkaBackend:
         self._watermarks = Watermarks.of(cluster, self._topics)
 
     def append(self, requests: Sequence[Sequence[Message]]) -> list[Refused | None]:
-        with self._writing("labels"):
+        with self._database.writing(), self._writing("labels"):
             self._sender = sender = self._sender or Sender(self._cluster.connection, self._topics)
-            encoded = [sender.encode(messages) for messages in requests]
+            encoded = []
+            for messages in map(self.window.as_corrections, requests):
+                encoded.append(sender.encode(messages))
+                self.window.note_labels(() if encoded[-1][1] else messages)
             sender.deliver([records for records, bad in encoded if not bad], _WRITE_SECONDS)
         return [Refused(*bad[0]) if bad else None for _, bad in encoded]
 
@@ -85,6 +97,7 @@ class KafkaBackend:
     def close(self, is_sound: bool) -> None:
         self._drop_sender()
         self._cluster.close()
+        self._database.close()
 
     @contextmanager
     def _writing(self, what: str) -> Iterator[None]:

@@ -9,10 +9,13 @@ from typing import Any, NoReturn, TypeVar
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.formats.format import Format
+from streamnb.consumers.records.joined import id_text
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.server.backend import Backend, Refused
 from streamnb.consumers.server.limits import BufferBudget
+from streamnb.consumers.server.window import has_only_id
+from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.settings import check_settings
 
@@ -20,6 +23,7 @@ Result = TypeVar("Result")
 
 # A change that another process has made applies about this long after it could.
 _REFRESH_INTERVAL = 0.2
+_NO_WINDOW = "a label with only an id needs a server that was started with --window; "
 
 
 class Service:
@@ -28,6 +32,7 @@ class Service:
 
     def __init__(self, backend: Backend, monitor: Monitor) -> None:
         self.backend, self.monitor = backend, monitor
+        self.window = backend.window
         self.buffers = BufferBudget()
         #: Messages since the start. The monitor counts the predictions.
         self.n_labels = self.n_refusals = 0
@@ -50,15 +55,30 @@ class Service:
         if results.refusals:
             self._refuse(results, interface)
         self.monitor.answered(interface, results)
+        if self.window.is_open:
+            for message in messages:
+                if isinstance(message, Message):
+                    self.keep(id_text(message.id), message)
         return results
+
+    def keep(self, id: str, message: Message) -> None:
+        """For a label that comes with only that id."""
+        if id:
+            slim = without_attachments(message) if self.served.skips_attachments else message
+            self.window.keep(id, slim)
 
     async def learn(
         self, messages: Sequence[Message | Refusal], *, explain: int = 0, interface: str
     ) -> Results:
         """Gives the predictions from before, once all the labels are durable. Raises Refused or
         Unavailable."""
+        if self.window.is_open and any(map(has_only_id, messages)):
+            messages = await self._in_thread(self.window.completed, messages)
         with self.replica.lock:
             results = self._processor(explain).check(messages)
+        for place, why in results.refusals[:1]:
+            if has_only_id(messages[place]) and not self.window.is_open:
+                results.refusals[0] = place, Refusal(why.reason, _NO_WINDOW + why.detail)
         if messages and not results.refusals:
             self._refuse_during_outage()
             written = asyncio.get_running_loop().create_future()
@@ -88,7 +108,7 @@ class Service:
             waiting, self._waiting = self._waiting, []
             outcomes: Sequence[UserError | None]
             try:
-                outcomes = await self._in_thread(self.backend.append, [each for each, _ in waiting])
+                outcomes = await self._in_thread(self._append, [each for each, _ in waiting])
             except Exception as error:  # `keep_current` stops the server if it must
                 why = str(error) if isinstance(error, UserError) else "The server has failed."
                 outcomes = [Unavailable(why) for _ in waiting]
@@ -101,7 +121,7 @@ class Service:
         """Raises the error that the server cannot go on after."""
         while True:
             try:
-                is_behind = await self._in_thread(self.backend.refresh)
+                is_behind = await self._in_thread(self._refresh)
             except Unavailable as error:
                 raise self._failure or error from None
             if self.backend.replica is not self.replica:
@@ -109,10 +129,21 @@ class Service:
             await asyncio.sleep(0 if is_behind else _REFRESH_INTERVAL)
 
     async def close(self) -> None:
-        await asyncio.wrap_future(
-            self._thread.submit(lambda: self.backend.close(not self._failure))
-        )
+        await asyncio.wrap_future(self._thread.submit(self._close_backend))
         self._thread.shutdown()
+
+    def _refresh(self) -> bool:
+        self.window.maintain()
+        return self.backend.refresh()
+
+    def _close_backend(self) -> None:
+        if not self._failure:
+            self.window.maintain()
+        self.backend.close(not self._failure)
+
+    def _append(self, requests: Sequence[Sequence[Message]]) -> list[Refused | None]:
+        self.window.write()  # a label may be for a message that was predicted just now
+        return self.backend.append(requests)
 
     def _use_newest_replica(self) -> None:
         self.replica = replica = self.backend.replica

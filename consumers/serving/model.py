@@ -164,6 +164,11 @@ class ServedModel:
         return self.model.gives_verdicts and not self.has_pipeline
 
     @property
+    def skips_attachments(self) -> bool:
+        """Whether it reads the same in a message `without_attachments`."""
+        return self.model.reads == "mail" and not self.needs_factory
+
+    @property
     def knows_one_class(self) -> bool:
         """The spam filter lists both its classes from its first label on."""
         return sum(count > 0 for count in self.model.class_counts.values()) == 1

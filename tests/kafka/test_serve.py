@@ -86,3 +86,16 @@ def test_forget_takes_a_report_back_on_workers_and_servers(stream, serve):
     assert stream.ask(**PROBE)["probabilities"] == chances
     assert wait_until_learned(server, 20)["probabilities"] == chances
     assert not stream.errors()
+
+
+def test_a_label_with_only_an_id_reaches_the_workers_once_and_can_be_corrected(stream, serve):
+    stream.run()
+    server = serve(*stream.flags, "--window", "1h")
+    server.post("/predict", [{"id": id, "text": f"hello w{id}"} for id in range(3)])
+    for id, label in (0, "a"), (1, "a"), (1, "a"), (2, "b"), (2, "c"), (2, "d"):
+        server.post("/learn", {"id": id, "label": label})
+
+    def priors():
+        return {name: each["prior"] for name, each in server.get("/model")["classes"].items()}
+
+    wait_for(lambda: priors() == pytest.approx({"a": 2 / 3, "d": 1 / 3}), "the last labels")

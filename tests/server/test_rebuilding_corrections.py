@@ -8,9 +8,9 @@ import streamnb
 from streamnb.consumers.kafka import Exclusions, ModelSpec, RebuildOptions, WorkerOptions
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.message import Message
+from streamnb.consumers.server.database import Database
 from streamnb.consumers.server.store import commands
 from streamnb.consumers.server.store.backend import StoreBackend
-from streamnb.consumers.server.store.database import Database
 from tests.library import streams
 from tests.serving.corrected_logs import corrected_log, plain_loop, tfidf
 

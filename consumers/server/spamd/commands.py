@@ -1,8 +1,10 @@
 """The answer to each command."""
 
 import logging
+import re
 
 from streamnb.consumers.errors import Unavailable
+from streamnb.consumers.records.joined import id_text
 from streamnb.consumers.records.message import Message
 from streamnb.consumers.server.backend import Refused
 from streamnb.consumers.server.service import Service
@@ -14,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _REASONS = 10
+_MESSAGE_ID = re.compile(rb"^message-id:\s*<?([^\s<>]+)", re.IGNORECASE | re.MULTILINE)
 
 
 def answer(service: Service, request: Request, mail: bytes) -> bytes:
@@ -26,6 +29,9 @@ def answer(service: Service, request: Request, mail: bytes) -> bytes:
     _require_verdicts(service)
     explain = _REASONS if command.startswith("REPORT") else 0
     results = service.predict([Message(email=mail)], explain=explain, interface="spamd")
+    if service.window.is_open and (found := _MESSAGE_ID.search(without_body(mail))):
+        # Not as its own id: the filter knows it by its content, as it does a mail from TELL.
+        service.keep(id_text(found[1].decode(errors="replace")), Message(email=mail))
     judgement = Judgement.of(results, service.served.model.spam_threshold)
     content = _content(command, judgement, mail)
     length = f"Content-length: {len(content)}\r\n"

@@ -7,20 +7,22 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
+
+from msgspec.structs import replace
 
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.starting import check_options, first_replica
 from streamnb.consumers.kafka.state.status import status_of
 from streamnb.consumers.monitoring.monitor import Monitor
-from streamnb.consumers.records.formats.format import Encoded
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.server.backend import Refused
+from streamnb.consumers.server.database import Database, encoded
 from streamnb.consumers.server.store import model
-from streamnb.consumers.server.store.database import Database
-from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN, TOPICS
+from streamnb.consumers.server.store.model import LABELS, ORIGIN, TOPICS
 from streamnb.consumers.server.store.traffic import TrafficWriter
+from streamnb.consumers.server.window import Window
 from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.consumers.serving.settings import AUTO
 
@@ -32,7 +34,9 @@ class StoreBackend:
 
     outage: str | None = None
 
-    def __init__(self, path: Path, options: WorkerOptions, monitor: Monitor) -> None:
+    def __init__(
+        self, path: Path, options: WorkerOptions, monitor: Monitor, window: float | None = None
+    ) -> None:
         self._options, self._monitor = options, monitor
         self.model_name: str | None = path.stem
         with contextlib.ExitStack() as stack:
@@ -51,17 +55,23 @@ class StoreBackend:
                 log.warning("Ignoring --from, because %s holds a model", path)
             self._load()
             check_options(self.replica.served, self.replica.lineage, TOPICS, options, str(path))
+            self.window = Window(database, window)
             self._opened = stack.pop_all()
 
     def append(self, requests: Sequence[Sequence[Message]]) -> list[Refused | None]:
-        messages = [message for request in requests for message in request]
-        served = self.replica.served
-        if served.model.reads == "mail" and not served.needs_factory:
+        messages: Sequence[Message] = [message for request in requests for message in request]
+        if self.replica.served.skips_attachments:
             messages = list(map(without_attachments, messages))
-        values = [cast(Encoded, FORMAT.encode(message)).value for message in messages]
         with self._database.writing():
-            offset = self._database.append(values)
-        refusals = model.catch_up(self._database, self.replica)
+            messages = self.window.as_corrections(messages)
+            offset = self._database.append([encoded(message) for message in messages])
+            self.window.note_labels(messages)
+        refusals = model.learn_labels(self._database, self.replica)
+        if refusals and self.window.is_open:
+            # So that such a label, when it is sent again, is not taken for one that was learned.
+            refused = [messages[at - offset] for at in refusals if at >= offset]
+            with contextlib.suppress(Unavailable), self._database.writing():
+                self.window.note_labels(replace(each, label=each.replaces) for each in refused)
         outcomes = []
         for request in requests:
             outcomes.append(_first_refused(refusals, range(offset, offset + len(request))))

@@ -1,7 +1,7 @@
 """The commands on a store, whether or not a server is using it."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -23,10 +23,11 @@ from streamnb.consumers.kafka.state.successor import (
     report,
 )
 from streamnb.consumers.kafka.state.superseded import LeftOut, Spans, skipping_superseded
+from streamnb.consumers.server.database import FORMAT, Database
 from streamnb.consumers.server.store import model
-from streamnb.consumers.server.store.database import Database
-from streamnb.consumers.server.store.model import FORMAT, LABELS, ORIGIN
+from streamnb.consumers.server.store.model import LABELS, ORIGIN
 from streamnb.consumers.server.store.traffic import read_traffic
+from streamnb.consumers.server.window import erase_predicted
 from streamnb.consumers.serving.recipe import Recipe
 from streamnb.consumers.serving.settings import by_class, check_settings
 from streamnb.consumers.serving.spec import ModelSpec
@@ -91,11 +92,12 @@ def rebuild_model(path: Path, options: RebuildOptions, on_progress: OnProgress) 
             {LABELS: range(replica.mark(LABELS), end)},
             partial(on_progress, "Learning"),
         )
+        model.apply_settings(database, replica)
         with skipping_superseded(replica, spans, partial(_read, database), left_out, on_progress):
-            model.catch_up(database, replica, learning, end)
-        model.catch_up(database, replica, learning)  # what has come meanwhile
+            model.learn_labels(database, replica, learning, end)
+        model.learn_labels(database, replica, learning)  # what has come meanwhile
         if not options.dry_run:
-            _publish(database, replica, file, erased.get(LABELS, []))
+            _publish(database, replica, file, erased.get(LABELS, []), options.without.ids)
     return report(replica, named, missing, before) | {"labels_topic": None}
 
 
@@ -113,7 +115,9 @@ def _live_figures(database: Database, replica: Replica, spec: ModelSpec) -> dict
     return figures(replica.served)
 
 
-def _publish(database: Database, replica: Replica, file: bytes | None, erased: Ranges) -> None:
+def _publish(
+    database: Database, replica: Replica, file: bytes | None, erased: Ranges, ids: Collection[str]
+) -> None:
     lineage, parent = replica.lineage, replica.lineage.generation
     lineage.generation += 1
     if file is not None:
@@ -129,5 +133,6 @@ def _publish(database: Database, replica: Replica, file: bytes | None, erased: R
         if file is not None or lineage.origin == EMPTY:
             database.put_file(ORIGIN, [file or b""])
         database.erase(erased)
+        erase_predicted(database, ids)
     if erased and not database.empty_journal():
         log.warning("%s-wal may hold the erased messages until the server stops.", database.path)

@@ -1,6 +1,5 @@
 """A store's model: a worker's replica, which follows a table where a worker's follows a topic."""
 
-import sys
 import time
 from collections.abc import Callable
 
@@ -9,16 +8,12 @@ from streamnb.consumers.errors import UserError
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.starting import restore
 from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Refusal
-from streamnb.consumers.server.store.database import Database, SnapshotInfo
+from streamnb.consumers.server.database import FORMAT, Database, SnapshotInfo
 from streamnb.consumers.serving.spec import ModelSpec
 
 TOPICS = Topics.named("store")
 LABELS = TOPICS.labels, 0
-#: Labels are kept in the usual fields whichever a request used, so that those can change. JSON
-#: may make a message longer than its request was.
-FORMAT = Format(max_bytes=sys.maxsize)
 ORIGIN = "origin"
 
 
@@ -40,16 +35,25 @@ def load(database: Database, spec: ModelSpec | None) -> tuple[Replica, SnapshotI
     return replica, info
 
 
-def catch_up(
+def catch_up(database: Database, replica: Replica) -> None:
+    apply_settings(database, replica)
+    learn_labels(database, replica)
+
+
+def apply_settings(database: Database, replica: Replica) -> None:
+    with database.reading():
+        replica.apply_settings(database.settings())
+
+
+def learn_labels(
     database: Database,
     replica: Replica,
     on_progress: Callable[[int, int], None] = lambda *_: None,
     until: int | None = None,
 ) -> dict[int, Refusal]:
-    """Applies the settings and learns the new labels. Gives those that it refuses, by offset."""
+    """Gives the labels that it refuses, by offset."""
     refusals: dict[int, Refusal] = {}
     with database.reading():
-        replica.apply_settings(database.settings())
         start, end = replica.mark(LABELS), database.end() if until is None else until
         if start > end:
             raise UserError(f"The model has learned labels that {database.path} does not hold.")

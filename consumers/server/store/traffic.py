@@ -8,7 +8,7 @@ import msgspec
 from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.monitoring.traffic import Traffic
-from streamnb.consumers.server.store.database import Database
+from streamnb.consumers.server.database import Database
 
 _FILE = "traffic"
 _INTERVAL = 2.0
