@@ -5,6 +5,14 @@ class UserError(Exception):
     """A wrong option, file or set-up. The command line prints it and exits with status 1."""
 
 
+class NoLabelColumn(UserError):
+    """`likely` is a column that might be meant."""
+
+    def __init__(self, message: str, likely: str | None) -> None:
+        super().__init__(message)
+        self.likely = likely
+
+
 class WorkerError(UserError):
     """Going on would be wrong or useless. The message names the cause and the remedy."""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -24,7 +25,7 @@ from streamnb.consumers.cli.signals import unwinding_on_signal
 from streamnb.consumers.cli.status import status
 from streamnb.consumers.cli.tail import tail
 from streamnb.consumers.cli.train import train
-from streamnb.consumers.errors import UserError
+from streamnb.consumers.errors import NoLabelColumn, UserError
 from streamnb.consumers.monitoring.logs import printable
 
 # In the order that --help lists them.
@@ -90,6 +91,10 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="streamnb")
     except (UserError, OSError, streamnb.ModelFileError) as error:
         print(f"error: {_describe(error)}", file=sys.stderr)
+        if isinstance(error, NoLabelColumn) and error.likely:
+            command, *rest = sys.argv[1:] if arguments is None else arguments
+            words = ["streamnb", command, "--label-field", " ".join(error.likely.split()), *rest]
+            print(f"Perhaps: {printable(shlex.join(words))}", file=sys.stderr)
         sys.exit(1)
 
 

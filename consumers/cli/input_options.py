@@ -24,7 +24,7 @@ class FormatOptions(FieldOptions):
     """How to read files, for a command that names them in its own way."""
 
     format: Annotated[
-        FileFormat | None, _option("NAME", "csv, tsv, jsonl, lines or mail.", "--format")
+        FileFormat | None, _option("NAME", "csv, tsv, json, jsonl, lines or mail.", "--format")
     ] = None
     encoding: Annotated[str, _option("NAME", "Such as cp1252 or utf-16.", "--encoding")] = "utf-8"
     separator: Annotated[str | None, _option("CHAR|tab", "What stands between cells.")] = None
@@ -32,6 +32,7 @@ class FormatOptions(FieldOptions):
     header: Annotated[bool | None, _option("", "Whether the table starts with column names.")] = (
         None
     )
+    sheet: Annotated[list[str] | None, _option("NAME", "A workbook's sheet. Repeats.")] = None
 
     def inputs_from(self, paths: Sequence[Path]) -> Inputs:
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
@@ -46,6 +47,7 @@ class FormatOptions(FieldOptions):
             separator=separator,
             decimal=self.decimal,
             header=self.header,
+            sheets=self.sheet or (),
             fields=self.given_fields(),
             columns=self.given_columns(),
             ignore=self.ignored(),
@@ -61,7 +63,7 @@ class InputOptions(FormatOptions):
         list[Path] | None,
         typer.Argument(
             metavar="FILE",
-            help="CSV, TSV, JSON Lines, mbox or folders; gzipped or not; - for stdin.",
+            help="CSV, TSV, JSON, Excel, Parquet, mbox or folders; compressed or not; - for stdin.",
             show_default=False,
         ),
     ] = None

@@ -30,7 +30,7 @@ def train(
     """Learn a file's rows and save the model, for `predict` or `run --from`."""
     from streamnb.atomic import replacing
     from streamnb.consumers.cli.reading import reading, refuse_to_overwrite, say
-    from streamnb.consumers.evaluation.tally import LabelTally
+    from streamnb.consumers.evaluation.tally import LabelTally, depends_on_order
     from streamnb.consumers.files.columns import listing
     from streamnb.consumers.files.models import open_for_learning, open_to_add
     from streamnb.consumers.files.rejects import Rejects
@@ -72,8 +72,7 @@ def train(
     else:
         for note in tally.notes:
             say(note)
-    adapts = learner.gives_verdicts or learner.half_life or served.settings.learner is not learner
-    if tally.is_sorted and adapts:
+    if tally.is_sorted and depends_on_order(served):
         say("The rows are sorted by label, and this model depends on their order: add --shuffle.")
     summary = {
         "events": tally.events,

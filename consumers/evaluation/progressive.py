@@ -43,6 +43,9 @@ class Evaluation:
         else:
             results = self.processor.predict_then_learn(batch.messages)
         self.rejects.add(batch, results.refusals)
+        self._score(results)
+
+    def _score(self, results: Results) -> None:
         self.metrics.update(results.labels, results.probabilities, results.classes, results.columns)
         self._verdicts.update(zip(results.labels, results.verdicts, strict=False))
 

@@ -7,6 +7,12 @@ import numpy as np
 
 from streamnb.consumers.files.columns import listing
 from streamnb.consumers.records.message import label_name
+from streamnb.consumers.serving.model import ServedModel
+
+
+def depends_on_order(served: ServedModel) -> bool:
+    model = served.model
+    return bool(model.gives_verdicts or model.half_life or served.settings.learner is not model)
 
 
 class LabelTally:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from streamnb.consumers.errors import UserError
+from streamnb.consumers.errors import NoLabelColumn, UserError
 from streamnb.consumers.records.reader import MAIL_START
 from streamnb.consumers.records.schema import ColumnType, Schema, find, fold
-from streamnb.consumers.records.values import read_code
+from streamnb.consumers.records.values import read_category, read_code
 
 from .options import Inputs, Purpose
-from .values import infer_type, is_prose
+from .values import infer_type, is_number, is_prose
 
 Sample = Mapping[str, Sequence[str]]
 
@@ -22,7 +22,15 @@ TEXT_NAMES = ("text", "message", "content", "body", "sms")
 FEATURES_ONLY = ("numbers", "categories")  # what the models that take no text read
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:uu)?id|^index|^unnamed: 0)$|[a-z]I[dD]$")
+# In a name of one letter case, nothing shows where its last word starts.
+_RUN_TOGETHER_ID = re.compile(r"[^A-Z]+id|[^a-z]+ID")
+_WORD_ENDING_IN_ID = re.compile(
+    r"(?:paid|acid|lipid|fluid|liquid|solid|humid|valid|noid|roid|(?<![a-z])(?:aid|mid|grid))$"
+    r"|(?<!jo)(?<!d)(?<!clu)bid$",
+    re.I,
+)
 _LISTED_COLUMNS = 30
+_MOST_LIKELY_CLASSES = 100
 
 
 def listing(names: Iterable[str]) -> str:
@@ -69,7 +77,8 @@ class SchemaGuesser:
         if "label" not in self._fields:
             self._guess_label()
         if self._purpose.needs_labels and "label" not in self._fields:
-            raise self._lacking("label column: name it with --label-field")
+            message = str(self._lacking("label column: name it with --label-field"))
+            raise NoLabelColumn(message, self._likely_label())
         if not self._has_content() and self._reads not in FEATURES_ONLY:
             self._guess_text()
         if self._needs_text() and not self._has_content():
@@ -105,7 +114,14 @@ class SchemaGuesser:
 
     def _is_id(self, name: str) -> bool:
         cells = self._sample[name]
-        return bool(_ID_NAME.search(name)) and len(set(cells)) >= 0.9 * len(cells)
+        is_named = _ID_NAME.search(name) or (
+            _RUN_TOGETHER_ID.fullmatch(name)
+            and not _WORD_ENDING_IN_ID.search(name)
+            and not any(
+                is_number(cell) and not str(read_category(cell)).isdigit() for cell in cells
+            )
+        )
+        return bool(is_named) and len(set(cells)) >= 0.9 * len(cells)
 
     def _has_content(self) -> bool:
         return not self._fields.keys().isdisjoint(("text", "email", "features"))
@@ -145,6 +161,17 @@ class SchemaGuesser:
             if len(few) == 1 and all(self._type(name) in ("text", "category") for name in others):
                 self._take("label", few)
 
+    def _likely_label(self) -> str | None:
+        """Only ever offered. A label has few values, and mostly stands last or first."""
+        taken = {*self._fields.values(), *self._reserved, *self._nested}
+        names = [name for name in self._sample if name not in taken]
+        counts = {name: len(set(self._sample[name]) - {""}) for name in names}
+        few = [
+            n for n in names if 1 < counts[n] <= _MOST_LIKELY_CLASSES and self._has_few_values(n)
+        ]
+        ends = [name for name in (*names[-1:], *names[:1]) if name in few]
+        return min(ends or few[::-1], key=counts.__getitem__, default=None)
+
     def _has_few_values(self, name: str) -> bool:
         cells = self._sample[name]
         return len(set(cells)) <= max(2, len(cells) / 2) and not is_prose(cells)
@@ -155,7 +182,11 @@ class SchemaGuesser:
         prose = [name for name in free if types[name] == "text"]
         labels = self._sample.get(self._fields.get("label", ""), ())
         is_mixed = self._reads == "anything" and len(free) > 1
-        if (self._inputs.columns or self._known.types or is_mixed) and not self._needs_text():
+        is_typed = len(free) == 1 and any(
+            find(name, free) for name, to in self._inputs.types.items() if to != "text"
+        )
+        is_table = self._inputs.columns or self._known.types or is_mixed or is_typed
+        if is_table and not self._needs_text():
             return
         wanted = self._needs_text() or self._reads == "counts" or are_spam_labels(labels)
         if len(free) == 1 and types[free[0]] == "category":

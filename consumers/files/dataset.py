@@ -14,17 +14,14 @@ from streamnb.consumers.serving.labels import spelling_key
 from . import mail
 from .batch import Row, RowBatch
 from .columns import listing
-from .csv.reader import CsvFile
 from .describing import describe_columns, describe_objects
-from .json import JsonLinesFile
+from .folders import MessageFiles, class_folders, tables_in
 from .options import Inputs, Purpose
+from .readers import TABLE_SUFFIXES, open_readers
 from .shuffling import shuffled
-from .sources import BLOCK_CHARS, STDIN, InputFile, first_block, read_blocks
+from .sources import BLOCK_CHARS, SAMPLE_ROWS, STDIN, InputFile
 from .spellings import Spellings
 
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", *_JSON_SUFFIXES)
-_MAIL_SUFFIXES = (".mbox", ".eml")
 _MAIL_BATCH_BYTES = 4 * BLOCK_CHARS
 
 
@@ -77,7 +74,7 @@ class Dataset:
     @property
     def suggested_kind(self) -> tuple[str, str]:
         """The kind of model that suits the first rows, and why."""
-        messages = [each for each in self.first.messages if isinstance(each, Message)]
+        messages = [each for each in self.first.messages[:SAMPLE_ROWS] if isinstance(each, Message)]
         has_text = any(each.text is not None or each.email is not None for each in messages)
         labels = Counter(
             spelling_key(str(each.label)) for each in messages if each.label is not None
@@ -101,11 +98,11 @@ class Dataset:
         for path in inputs.all_paths:
             if path != STDIN:
                 path.stat()
-        tables = [_tables_in(path) if inputs.format != "mail" else [] for path in inputs.paths]
+        tables = [tables_in(path) if inputs.format != "mail" else [] for path in inputs.paths]
         if all(tables) and not classes:
             return self._files([file for files in tables for file in files])
         for path in inputs.paths:
-            classes += list(mail.class_folders(path).items()) or [("", path)]
+            classes += list(class_folders(path).items()) or [("", path)]
         return self._mail(classes)
 
     def _files(self, paths: list[Path]) -> Iterator[RowBatch]:
@@ -117,79 +114,66 @@ class Dataset:
             self._done += path.stat().st_size if self.size else 0
 
     def _file(self, source: InputFile, count: int) -> Iterator[RowBatch]:
-        inputs, purpose = self._inputs, self._purpose
+        inputs = self._inputs
         with source.open() as stream:
-            untold = not inputs.format and source.suffix not in _TABLE_SUFFIXES
-            if untold and (source.suffix in _MAIL_SUFFIXES or mail.is_mail(stream.peek())):
-                self._start_mail([("", source.name, None)] if not self.description else [])
-                messages = mail.split_mail(stream)
-                yield from _batched(mail.StoredMail(source.name, *each, None) for each in messages)
+            untold = not inputs.format and source.suffix not in TABLE_SUFFIXES
+            if untold and (source.suffix in mail.MAIL_SUFFIXES or mail.is_mail(stream.peek())):
+                if not self.description:
+                    self._describe_messages(source.name, None, None)
+                yield from _batched(mail.read_file(source, stream, None, inputs, True))
                 return
-            blocks = read_blocks(stream, source.name, inputs.encoding)
-            first = first_block(blocks, source.name)
-            blocks = itertools.chain([first], blocks)
-            is_json = next(filter(str.strip, first.lines)).lstrip().startswith(('{"', '{ "', "[{"))
-            reader: JsonLinesFile | CsvFile
-            if inputs.format == "jsonl" or (
-                not inputs.format and (is_json or source.suffix in _JSON_SUFFIXES)
-            ):
-                reader = JsonLinesFile(source, blocks, inputs, purpose)
-            else:
-                reader = CsvFile(source, blocks, inputs, purpose)
-            if not self.description:
-                self.schema = reader.schema
-                self._purpose = dataclasses.replace(purpose, schema=reader.schema)
-                name = source.name if count == 1 else f"{count} files, such as {source.name}"
-                self.description = [f"{name}: {reader.describe()}", describe_columns(reader)]
-            yield from map(self._spellings.unify, reader.batches())
+            for reader in open_readers(source, stream, inputs, self._purpose):
+                if not self.description:
+                    self.schema = reader.schema
+                    self._purpose = dataclasses.replace(self._purpose, schema=reader.schema)
+                    name = reader.name if count == 1 else f"{count} files, such as {reader.name}"
+                    self.description = [f"{name}: {reader.describe()}", describe_columns(reader)]
+                yield from map(self._spellings.unify, reader.batches())
 
     def _mail(self, classes: list[tuple[str, Path]]) -> Iterator[RowBatch]:
-        for file in (file for _, path in classes for file in mail.files_under(path)):
-            if self._inputs.format != "mail" and InputFile(file).suffix in _TABLE_SUFFIXES:
+        inputs = self._inputs
+        named = {path.resolve() for _, path in classes}
+        found = [MessageFiles(path, label or None, named) for label, path in classes]
+        for file, _ in (file for each in found for file in each.files):
+            if inputs.format != "mail" and InputFile(file).suffix in TABLE_SUFFIXES:
                 raise UserError(f"{file} is a table among e-mail; --format mail makes it e-mail")
-        counts = [mail.count_mail(path) for _, path in classes]
-        counted = [(*each, count) for each, count in zip(classes, counts, strict=True)]
-        self._start_mail([(label, str(path), count) for label, path, count in counted])
-        streams = [(mail.read_mail(path, label or None), n or 1) for label, path, n in counted]
+        counts = [mail.count_messages(each, inputs) for each in found]
+        streams = []
+        for each, count in zip(found, counts, strict=True):
+            others = listing(str(path.relative_to(each.path)) for path in each.passed_over)
+            unread = f"; not read unless named themselves: {others}" if others else ""
+            self._describe_messages(str(each.path), each.label, count, unread)
+            streams.append((mail.read_messages(each, inputs), count or 1))
         if not any(label for label, _ in classes):
-            messages: Iterable[mail.StoredMail] = itertools.chain(
-                *(stream for stream, _ in streams)
-            )
+            rows: Iterable[Row] = itertools.chain(*(stream for stream, _ in streams))
         elif None in counts and len(classes) > 1:
             raise UserError("mixing spam with ham needs their counts, so neither can be a pipe")
         else:
-            messages = mail.interleave(streams)
+            rows = mail.interleave(streams)
         self.size = None if None in counts else sum(filter(None, counts))
-        for batch in _batched(messages):
+        for batch in _batched(rows):
             self._done += len(batch.messages)
             yield batch
 
-    def _start_mail(self, parts: list[tuple[str, str, int | None]]) -> None:
-        for label, name, count in parts:
-            if count == 0:
-                raise UserError(f"{name} has no messages")
-            if not label and self._purpose.needs_labels:
-                raise UserError(f"{name} is e-mail with no labels: give it as --spam or --ham")
-            amount = "e-mail" if count is None else f"{count:,} e-mails"
-            self.description.append(f"{name}: {amount}" + (f", labelled {label}" if label else ""))
+    def _describe_messages(
+        self, name: str, label: str | None, count: int | None, unread: str = ""
+    ) -> None:
+        if count == 0:
+            raise UserError(f"{name} has no messages{unread}")
+        if not label and self._purpose.needs_labels:
+            raise UserError(f"{name} has messages with no labels: give it as --spam or --ham")
+        amount = "e-mail" if count is None else f"{count:,} messages"
+        self.description.append(f"{name}: {amount}{f', labelled {label}' if label else ''}{unread}")
 
 
-def _tables_in(path: Path) -> list[Path]:
-    """A file itself, or the tables in a folder."""
-    if not path.is_dir():
-        return [path]
-    tables = (child for child in path.iterdir() if InputFile(child).suffix in _TABLE_SUFFIXES)
-    return sorted(child for child in tables if not child.name.startswith("."))
-
-
-def _batched(messages: Iterable[mail.StoredMail]) -> Iterator[RowBatch]:
-    rows: list[Row] = []
+def _batched(rows: Iterable[Row]) -> Iterator[RowBatch]:
+    batch: list[Row] = []
     size = 0
-    for file, line, content, label in messages:
-        rows.append((Message(email=content, label=label), file, line))
-        size += len(content) + 100
+    for row in rows:
+        batch.append(row)
+        size += 100 + (len(row[0].email or row[0].text or "") if isinstance(row[0], Message) else 0)
         if size >= _MAIL_BATCH_BYTES:
-            yield RowBatch.of(rows)
-            rows, size = [], 0
-    if rows:
-        yield RowBatch.of(rows)
+            yield RowBatch.of(batch)
+            batch, size = [], 0
+    if batch:
+        yield RowBatch.of(batch)

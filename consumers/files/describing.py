@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from .batch import RowBatch
 from .columns import listing
-from .csv.reader import CsvFile
-from .json import JsonLinesFile
+from .readers import Reader
 
 
-def describe_columns(reader: JsonLinesFile | CsvFile) -> str:
+def describe_columns(reader: Reader) -> str:
     schema = reader.schema
     groups = {
         part: [f"column {name}" if name.isdigit() else name]

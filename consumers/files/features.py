@@ -5,11 +5,11 @@ from typing import Any
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.schema import Schema, find, fold
-from streamnb.consumers.records.values import as_cell, read_cells
+from streamnb.consumers.records.values import as_cell, read_values
 
 from .columns import Sample, listing
 from .options import Inputs
-from .values import find_decimal_mark, infer_type
+from .values import StoredNumber, find_decimal_mark, infer_type
 
 _MARKS = {".": "point", ",": "comma"}
 
@@ -40,6 +40,7 @@ class FeatureColumns:
         self.columns = {name: column or name for name, column in found.items()}
         numbers = [c for name, c in self.columns.items() if self._types[name] == "number"]
         cells = [cell for column in numbers for cell in dict.fromkeys(sample.get(column, ()))]
+        cells = [cell for cell in cells if type(cell) is not StoredNumber]
         try:
             self.decimal = inputs.decimal or find_decimal_mark(cells, separator)
         except ValueError as error:
@@ -57,17 +58,17 @@ class FeatureColumns:
         hint = f"with a decimal {_MARKS[self.decimal]} (see --decimal, --categories)"
         return f"{name} holds {as_cell(value)[:40]!r}, which is no number {hint}"
 
-    def read(self, name: str, cells: Sequence[str], problems: dict[int, str]) -> Sequence[Any]:
+    def read(self, name: str, cells: Sequence[Any], problems: dict[int, str]) -> Sequence[Any]:
         """A feature's values. Rows whose cell is not of its type are added to `problems`."""
 
         def bad(position: int) -> None:
             problems.setdefault(position, self.problem(name, cells[position]))
 
         self.settle_type(name, cells)
-        return read_cells(self._types[name], cells, self.decimal, bad)
+        return read_values(self._types[name] or "number", list(cells), self.decimal, bad)
 
     def rows(
-        self, columns: Mapping[str, Sequence[str]], problems: dict[int, str]
+        self, columns: Mapping[str, Sequence[Any]], problems: dict[int, str]
     ) -> list[dict[str, Any]]:
         values = [self.read(name, columns[at], problems) for name, at in self.columns.items()]
         names = list(self.columns)

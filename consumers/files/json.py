@@ -1,14 +1,14 @@
-"""The lines of a JSON Lines file as messages, decoded as a worker decodes them."""
+"""A file's JSON objects as messages, decoded as a worker decodes them."""
 
 import itertools
+import json
+import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.formats.format import Format
-from streamnb.consumers.records.formats.json import JsonParser, without_nan
+from streamnb.consumers.records.formats.json import JsonParser
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.reader import RecordReader, with_refusals
 from streamnb.consumers.records.schema import Schema
@@ -19,26 +19,36 @@ from .batch import RowBatch
 from .columns import SchemaGuesser
 from .features import FeatureColumns
 from .options import Inputs, Purpose
-from .sources import SAMPLE_ROWS, Block, InputFile
+from .sources import BLOCK_CHARS, SAMPLE_BLOCKS, SAMPLE_ROWS, Block
 
 _LISTED_DEPTH = 6
 _RECORDS = JsonParser(Record)
 
 
-class JsonLinesFile:
+class Payloads(NamedTuple):
+    """Consecutive values as JSON, and the number of each."""
+
+    lines: Sequence[int]
+    values: list[bytes]
+
+
+def split_lines(blocks: Iterator[Block]) -> Iterator[Payloads]:
+    for first, lines in blocks:
+        yield Payloads(range(first, first + len(lines)), list(map(str.encode, lines)))
+
+
+class JsonFile:
     """Messages as a topic holds them, or flat objects whose other keys are the features."""
 
     def __init__(
-        self, source: InputFile, blocks: Iterator[Block], inputs: Inputs, purpose: Purpose
+        self, name: str, title: str, blocks: Iterator[Payloads], inputs: Inputs, purpose: Purpose
     ) -> None:
-        self._name = source.name
-        first = next(blocks)
+        self.name, self._title = name, title
+        first = _first_payloads(blocks)
         self._blocks = itertools.chain([first], blocks)
-        self.sample, nested = _sample(source.name, first.lines[:SAMPLE_ROWS])
-        self.schema = SchemaGuesser(source.name, self.sample, inputs, purpose, nested).choose()
-        self.features = FeatureColumns(
-            source.name, self.schema, self.sample, inputs, complete=False
-        )
+        self.sample, nested = _sample(name, first)
+        self.schema = SchemaGuesser(name, self.sample, inputs, purpose, nested).choose()
+        self.features = FeatureColumns(name, self.schema, self.sample, inputs, complete=False)
         self._all_keys = not inputs.columns and purpose.reads != "mail"
         self._used = {*self.sample, *inputs.ignore}
         self._ignore = list(inputs.ignore)
@@ -46,19 +56,18 @@ class JsonLinesFile:
         self._format = None if self.schema.types else Format(asked)
 
     def describe(self) -> str:
-        return "JSON Lines"
+        return self._title
 
     def batches(self) -> Iterator[RowBatch]:
         decode = self._format.decode if self._format else self._decode_flat
-        for first, lines in self._blocks:
-            numbers: Sequence[int] = range(first, first + len(lines))
-            messages = decode(list(map(str.encode, lines)))
+        for numbers, lines in self._blocks:
+            messages = decode(lines)
             if Refusal in map(type, messages):
                 filled = [bool(line.strip()) for line in lines]
                 numbers = list(itertools.compress(numbers, filled))
                 messages = list(itertools.compress(messages, filled))
             if messages:
-                yield RowBatch(messages, [self._name] * len(messages), numbers)
+                yield RowBatch(messages, [self.name] * len(messages), numbers)
 
     def _decode_flat(self, payloads: Sequence[bytes]) -> list[Message | Refusal]:
         """Unlike a topic's, a file's columns and their types may still be found on the way."""
@@ -79,7 +88,34 @@ class JsonLinesFile:
         return with_refusals(records, messages)
 
 
-def _sample(name: str, lines: list[str]) -> tuple[dict[str, list[str]], set[str]]:
+def _first_payloads(blocks: Iterator[Payloads]) -> Payloads:
+    lines: list[int] = []
+    values: list[bytes] = []
+    for block in blocks:
+        lines += block.lines
+        values += block.values
+        if len(values) >= SAMPLE_ROWS or sum(map(len, values)) > SAMPLE_BLOCKS * BLOCK_CHARS:
+            break
+    return Payloads(lines, values)
+
+
+def _refuse_whole_table(name: str, record: Record) -> None:
+    """A file's only object may be no message, but hold them all."""
+    if "features" in record or any(isinstance(record.get(key), str) for key in ("text", "email")):
+        return
+    for key, value in record.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            path = shlex.quote(f".[{json.dumps(key)}]")
+            raise UserError(f"{name} has its rows inside an object: take them out with jq {path}")
+    shapes = {tuple(each) if type(each) is dict else type(each) for each in record.values()}
+    if len(record) > 1 and len(shapes) == 1 and isinstance(value, list | dict):
+        raise UserError(
+            f"{name} holds a table by its columns: save an object for each row, as pandas does "
+            'with orient="records"'
+        )
+
+
+def _sample(name: str, first: Payloads) -> tuple[dict[str, list[str]], set[str]]:
     """The first values under each dotted path, as cells, and the paths of objects and arrays."""
     sample: dict[str, list[str]] = {}
     nested: set[str] = set()
@@ -94,18 +130,15 @@ def _sample(name: str, lines: list[str]) -> tuple[dict[str, list[str]], set[str]
             if isinstance(value, dict) and depth < _LISTED_DEPTH and key.lower() != "features":
                 add(f"{prefix}{key}.", value, depth + 1)
 
-    top = next((line.strip() for line in lines if line.strip()), "")
-    if top == "{" or top.startswith("["):
-        raise UserError(
-            f"{name} is one JSON document, not JSON Lines: put each object on a line of its own, "
-            f"as jq -c '{'.' if top == '{' else '.[]'}' does"
-        )
     problem = None
-    for line in filter(str.strip, lines):
-        try:
-            add("", msgspec.json.decode(without_nan(line.encode()), type=dict), 1)
-        except (msgspec.DecodeError, RecursionError) as error:
-            problem = problem or f"line {lines.index(line) + 1}: {error}"
+    filled = [pair for pair in zip(*first, strict=True) if pair[1].strip()][:SAMPLE_ROWS]
+    for line, value in filled:
+        if isinstance(record := _RECORDS.parse_one(value), Refusal):
+            problem = problem or f"line {line}: {record.detail}"
+            continue
+        if len(filled) == 1:
+            _refuse_whole_table(name, record)
+        add("", record, 1)
     if not sample:
         raise UserError(
             f"{name} has no JSON objects with keys" + (f" ({problem})" if problem else "")

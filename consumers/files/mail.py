@@ -1,29 +1,46 @@
-"""Reads e-mail from mbox files, Maildirs and folders with a file for each message."""
+"""Reads mbox files, and files that hold one e-mail or one text each."""
 
+import codecs
 import heapq
+import io
+import itertools
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from functools import partial
+from typing import BinaryIO
 
-from .sources import BLOCK_CHARS, STDIN, InputFile
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.message import Message, Reason, Refusal
 
-# The time of day tells a real separator from an unescaped "From here on" in a body.
-_SEPARATOR = re.compile(rb"^From (?:[^\n]*\d:\d\d[^\n]*|\S*[ \r]*)\n(?=[!-9;-~]+:)", re.M)
-_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
-_FIRST_HEADER = re.compile(
+from .batch import Row
+from .folders import MessageFiles
+from .options import Inputs
+from .signatures import binary_kind
+from .sources import BLOCK_CHARS, MAX_ROW_CHARS, STDIN, InputFile, is_wide, not_text
+
+MAIL_SUFFIXES = (".mbox", ".eml")
+_MOST_BLOCKS = MAX_ROW_CHARS // BLOCK_CHARS + 1
+# A whole date tells a separator from an unescaped "From here on" in a body. So does less, where
+# a header follows.
+_SEPARATOR = re.compile(
+    rb"^From (?:(?:[^\n]*\d:\d\d[^\n]*|\S*[ \r]*)\n(?=[!-9;-~]+:)"
+    rb"|\S* +[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? \d\d:\d\d(?::\d\d)?(?: \S+)? \d{4}(?: \S+)?\r?\n)",
+    re.M,
+)
+_ESCAPED_FROM = re.compile(rb"(?m)^>(>*From )")
+_MAIL_FIELD = (
     rb"(?:From|Received|Return-Path|Delivered-To|Message-ID|MIME-Version|Authentication-Results"
-    rb"|DKIM-Signature|X-[\w-]+): .*\n(?:\s|[\w-]+:)",
+    rb"|DKIM-Signature"
+)
+_FIRST_HEADER = re.compile(_MAIL_FIELD + rb"|X-[\w-]+): .*\n(?:\s|[\w-]+:)", re.I)
+# "URGENT: claim your prize" has the shape of a field, but none of the names that mail uses.
+_HAS_HEADER = re.compile(
+    rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)*?"
+    + _MAIL_FIELD
+    + rb"|Content-Type|Content-Transfer-Encoding):.*\n(?:\s|[\w-]+:)"
+    + rb"|(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)*?Subject:",
     re.I,
 )
-_MAILDIR = ("cur", "new")
-
-
-class StoredMail(NamedTuple):
-    file: str
-    line: int
-    content: bytes
-    label: str | None
 
 
 def is_mail(start: bytes) -> bool:
@@ -31,60 +48,62 @@ def is_mail(start: bytes) -> bool:
     return bool(_SEPARATOR.match(start) or _FIRST_HEADER.match(start))
 
 
-def files_under(path: Path) -> Iterator[Path]:
-    """The files of a folder in order of name, without hidden ones and a Maildir's bookkeeping."""
-    if not path.is_dir():
-        yield path
-        return
-    names = sorted(child.name for child in path.iterdir())
-    for name in [name for name in _MAILDIR if name in names] or names:
-        if not name.startswith("."):
-            yield from files_under(path / name)
-
-
-def class_folders(path: Path) -> dict[str, Path]:
-    """The subfolders by name, where a folder holds one for each class."""
-    if not path.is_dir() or any((path / name).is_dir() for name in _MAILDIR):
-        return {}
-    folders = sorted(child for child in path.iterdir() if child.is_dir())
-    visible = {folder.name: folder for folder in folders if not folder.name.startswith(".")}
-    return visible if len(visible) > 1 else {}
-
-
-def count_mail(path: Path) -> int | None:
-    """How many messages there are; None for a pipe, which can be read only once."""
-    if path == STDIN or path.is_fifo():
+def count_messages(found: MessageFiles, inputs: Inputs) -> int | None:
+    """None for a pipe, which can be read only once."""
+    if found.path == STDIN or found.path.is_fifo():
         return None
-    return sum(1 for _ in read_mail(path, None))
+    return sum(1 for _ in read_messages(found, inputs))
 
 
-def read_mail(path: Path, label: str | None) -> Iterator[StoredMail]:
-    for file in files_under(path):
+def read_messages(found: MessageFiles, inputs: Inputs) -> Iterator[Row]:
+    for file, in_maildir in found.files:
         source = InputFile(file)
         with source.open() as stream:
-            for line, content in split_mail(stream):
-                yield StoredMail(source.name, line, content, label)
+            yield from read_file(source, stream, found.label, inputs, in_maildir)
 
 
-def interleave(streams: Sequence[tuple[Iterator[StoredMail], int]]) -> Iterator[StoredMail]:
+def read_file(
+    source: InputFile, stream: io.BufferedReader, label: str | None, inputs: Inputs, is_mail: bool
+) -> Iterator[Row]:
+    """An mbox's messages; any other file that is not empty is one e-mail or one text."""
+    is_mail = is_mail or inputs.format == "mail" or source.suffix in MAIL_SUFFIXES
+    if _SEPARATOR.match(stream.peek()):
+        yield from _read_mbox(stream, source.name, label)
+    elif content := b"".join(
+        itertools.islice(iter(partial(stream.read, BLOCK_CHARS), b""), _MOST_BLOCKS)
+    ):
+        yield _one(content, label, is_mail, inputs.encoding), source.name, 1
+
+
+def _one(content: bytes, label: str | None, is_mail: bool, encoding: str) -> Message | Refusal:
+    if len(content) > MAX_ROW_CHARS:
+        return Refusal(Reason.TOO_LARGE, f"the file has over {MAX_ROW_CHARS:,} bytes")
+    unmarked = content.removeprefix(codecs.BOM_UTF8)
+    if _HAS_HEADER.match(unmarked, 0, BLOCK_CHARS):
+        return Message(email=unmarked, label=label)
+    if (is_mail or not is_wide(encoding)) and (kind := binary_kind(content)):
+        return Refusal(Reason.UNDECODABLE, f"the file is {kind}, and not {encoding} text")
+    if is_mail:
+        return Message(email=unmarked, label=label)
+    try:
+        return Message(content.decode(encoding).removeprefix("\ufeff"), label)
+    except UnicodeError:
+        return Refusal(Reason.UNDECODABLE, not_text("the file", encoding))
+
+
+def interleave(streams: Sequence[tuple[Iterator[Row], int]]) -> Iterator[Row]:
     """Spreads streams of known lengths evenly, so that they all start and end together."""
 
-    def timed(stream: Iterator[StoredMail], count: int) -> Iterator[tuple[float, StoredMail]]:
+    def timed(stream: Iterator[Row], count: int) -> Iterator[tuple[float, Row]]:
         return (((position + 0.5) / count, mail) for position, mail in enumerate(stream))
 
     merged = heapq.merge(*(timed(*stream) for stream in streams), key=lambda pair: pair[0])
     return (mail for _, mail in merged)
 
 
-def split_mail(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """An mbox's messages with their first lines; any other file is one message.
-
-    `mailbox.mbox` would index the whole file in memory, and reads neither pipes nor gzip.
-    """
+def _read_mbox(stream: BinaryIO, name: str, label: str | None) -> Iterator[Row]:
+    """`mailbox.mbox` would index the whole file in memory, and reads neither pipes nor gzip."""
     pending = stream.read(BLOCK_CHARS)
-    if not pending.startswith(b"From "):
-        yield 1, pending + stream.read()
-        return
     line = 1
     while pending:
         more = stream.read(max(BLOCK_CHARS, len(pending)))
@@ -94,6 +113,10 @@ def split_mail(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
             content = pending[start:end].partition(b"\n")[2]
             if content.endswith(b"\n\n"):  # the blank line belongs to the mbox
                 content = content[:-1]
-            yield line, _ESCAPED_FROM.sub(rb"\n\1", content)
+            if b">From " in content:
+                content = _ESCAPED_FROM.sub(rb"\1", content)
+            yield Message(email=content, label=label), name, line
             line += pending.count(b"\n", start, end)
+        if more and len(pending) - starts[-1] > MAX_ROW_CHARS:
+            raise UserError(f"{name}, line {line}: the mail has over {MAX_ROW_CHARS:,} bytes")
         pending = pending[starts[-1] :] + more if more else b""

@@ -68,6 +68,22 @@ def open_to_add(
     return dataset, served, stored if stored.fields else dataset.schema
 
 
+def open_for_testing(
+    paths: list[Path],
+    inputs: Inputs,
+    learned: Dataset,
+    served: ServedModel,
+    classes: list[str] | None,
+) -> Dataset:
+    """Labelled messages that are read as the learned ones are."""
+    fields = {part: name for part, name in inputs.fields.items() if part != "weight"}
+    inputs = dataclasses.replace(inputs, paths=paths, spam=(), ham=(), shuffle=None, fields=fields)
+    known = {part: name for part, name in learned.schema.fields.items() if part != "weight"}
+    schema = Schema(known, learned.schema.types) if known else None
+    kind = None if served.has_pipeline else served.model.kind
+    return Dataset(inputs, Purpose(kind=kind, classes=classes or (), schema=schema))
+
+
 def _refuse_other_columns(path: Path, inputs: Inputs, schema: Schema) -> None:
     types = schema.types
     if inputs.columns and {find(name, types) for name in inputs.columns} != types.keys():

@@ -8,7 +8,7 @@ from typing import Literal
 from streamnb.consumers.records.schema import ColumnType, Schema
 from streamnb.kinds import KINDS, Reads, class_of
 
-FileFormat = Literal["csv", "tsv", "jsonl", "lines", "mail"]
+FileFormat = Literal["csv", "tsv", "json", "jsonl", "lines", "mail"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Inputs:
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    sheets: Sequence[str] = ()
     #: The column for each part of a message, such as `{"text": "body"}`.
     fields: Mapping[str, str] = field(default_factory=dict)
     #: The only columns to use as features; those to leave out; and the types of some.

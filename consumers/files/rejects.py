@@ -39,6 +39,10 @@ class Rejects:
                 place = {"file": batch.files[position], "line": batch.lines[position]}
                 self.rows.append({**place, "reason": refusal.reason, "detail": refusal.detail})
 
+    def include(self, other: "Rejects") -> None:
+        self._reasons += other._reasons
+        self.rows = [*self.rows, *other.rows][:KEPT]
+
     def summary(self) -> dict[str, Any]:
         return {"skipped": self.count, "skipped_rows": self.rows}
 

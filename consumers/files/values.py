@@ -12,6 +12,10 @@ _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*+ ?([^\d\s]{1,6})")
 _FEW_VALUES = 12
 
 
+class StoredNumber(str):
+    """The text of a cell that its file holds as a number, whatever the decimal mark."""
+
+
 def _is_number(cell: str, decimal: str) -> bool:
     try:
         return read_number(cell, decimal) is not None

@@ -44,7 +44,7 @@ def email_string(raw: bytes) -> str:
 
 
 def email_text(email: str | bytes) -> str:
-    """For a model that reads an e-mail as it would any text."""
+    """For a pipeline, whose steps get an e-mail as they would any text."""
     email = _unwrapped(email)
     return email.decode("latin-1") if isinstance(email, bytes) else email
 

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from streamnb.consumers.records.schema import ColumnType
@@ -15,6 +16,7 @@ _NO_CATEGORY = frozenset({"", "?", "n/a", "#n/a", "nan", "null", "\\n", "<na>"})
 NO_NUMBER = _NO_CATEGORY | {"na", "n.a.", "none", "-", "--", "–", "—", "."}
 BOOLEANS = {"true": True, "false": False}
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d.\d\d:")
 _PLAIN = re.compile(r"[-+0-9.,eE ]*").fullmatch
 _SYMBOLS = re.compile(r"[$€£¥₹%]")
 _NUMBER = {
@@ -56,6 +58,9 @@ def read_category(cell: str) -> str | None:
     text = cell.strip()
     if text.lower() in _NO_CATEGORY:
         return None
+    if text[10:11] in ("T", " ") and _MOMENT.match(text):  # each format spells it in its own way
+        with contextlib.suppress(ValueError):
+            return str(datetime.fromisoformat(text)).removesuffix(" 00:00:00")
     whole = _WHOLE.fullmatch(text)  # a column with gaps leaves pandas as 1.0, 2.0
     return whole[1] if whole else unicodedata.normalize("NFC", text)
 

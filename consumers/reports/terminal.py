@@ -41,12 +41,15 @@ def print_evaluation(summary: dict[str, Any], *, reporting: bool) -> None:
     skipped = f" ({summary['skipped']:,} skipped)" if summary["skipped"] else ""
     extra = ", with the work for the report" if reporting else ""
     baseline = f" (always naming the commonest class: {percent(summary['majority_share'])})"
+    learned = f", after learning {summary['learned']:,}" if "learned" in summary else ""
+    folds = ", ".join(map(percent, summary.get("fold_accuracies", ())))
     _table(
         [
             *(("warning", warning) for warning in summary["warnings"]),
             ("model", f"{summary['model']} ({settings(summary['settings'])})"),
-            ("events", f"{summary['events']:,}{skipped}"),
+            ("events", f"{summary['events']:,}{learned}{skipped}"),
             ("accuracy", percent(summary["accuracy"]) + baseline),
+            *[("by fold", folds)] * bool(folds),
             ("log loss", decimal(summary["log_loss"])),
             ("ROC AUC", decimal(summary["roc_auc"])),
             ("speed", f"{summary['events_per_second']:,.0f} events a second{extra}"),

@@ -1,5 +1,6 @@
 """What a model is given of a message."""
 
+import itertools
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import TEXT_FEATURE
 from streamnb.kinds import Reads
 from streamnb.spam.attachments import without_unread_bodies
+from streamnb.spam.mail import Mail
 
 
 class ModelInput(NamedTuple):
@@ -41,7 +43,9 @@ def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
 
 def _text(message: Message) -> str | None:
     if message.text is None and message.email is not None:
-        return email_text(message.email)
+        mail = Mail(email_bytes(message.email))
+        fields = (values for name, values in mail.fields.items() if name != "subject")
+        return "\n".join(itertools.chain(mail.texts, *fields))
     return message.text
 
 
@@ -57,7 +61,9 @@ def _features_with_text(message: Message) -> dict[str, Any] | None:
 
 
 def _as_sent(message: Message) -> Any:
-    return _text(message) if message.features is None else _features_with_text(message)
+    if message.text is None and message.email is not None:
+        message = Message(email_text(message.email), features=message.features)
+    return message.text if message.features is None else _features_with_text(message)
 
 
 _FLAT = "for a flat record, name its features with --columns, or start --from a trained model"

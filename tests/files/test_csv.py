@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import random
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -14,6 +16,7 @@ from streamnb.consumers.files.sources import Block
 from streamnb.consumers.records.message import Message, Refusal
 from tests.corpora import corpus_path, corpus_rows
 from tests.files.reading import messages, read, refused_lines
+from tests.files.samples import write_csv
 
 CLEAN = (
     "id,city,zip,amount,member,label\n"
@@ -94,7 +97,7 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
         ("x,x,label\n1,2,a\n", "two columns are named 'x'"),
         ("x;label\n1,234;a\n2,500;b\n", "--decimal"),
         ("x;label\n1.234;a\n2.500;b\n", "--decimal"),
-        ("PK\x03\x04 and so on", "save it as CSV"),
+        ("PK\x03\x04 and so on", "as an Excel workbook"),
     ],
 )
 def test_what_cannot_be_read_names_its_cause(tmp_path, content, cause):
@@ -163,6 +166,56 @@ def test_ids_are_no_features_and_weight_is_one_unless_named(tmp_path):
     assert messages(read(tmp_path, content))[0] == Message(None, "a", "1", features={"weight": 80})
     weighted = read(tmp_path, "text,weight,label\nhi,2,a\n", fields={"weight": "WEIGHT"})
     assert messages(weighted) == [Message("hi", "a", weight=2)]
+
+
+@pytest.mark.parametrize("name", ["PassengerId", "PASSENGERID", "passengerid", "JOBID", "mediaid"])
+def test_an_id_is_found_in_any_letter_case(tmp_path, name):
+    dataset = read(tmp_path, f"{name},amountpaid,MALICACID,maxbid,label\n1,7,3,5,a\n2,8,4,6,b\n")
+    assert dataset.schema.fields["id"] == name
+    assert list(dataset.schema.types) == ["amountpaid", "MALICACID", "maxbid"]
+
+
+@pytest.mark.parametrize("neighbour", ["2", "NA", "$2"])
+def test_an_underscore_makes_no_number_whatever_stands_beside_it(tmp_path, neighbour):
+    dataset = read(tmp_path, f"x,label\n1_0,a\n{neighbour},b\n", types={"x": "number"})
+    assert refused_lines(dataset) == [2]
+
+
+@pytest.mark.parametrize(
+    ("content", "layout"),
+    [
+        ("% Iris\n\n@RELATION iris\n@ATTRIBUTE x NUMERIC\n@DATA\n1,a\n", "ARFF"),
+        ("__label__a one, two\n__label__b three, four\n", "fastText"),
+        ("one two __label__a\n", "fastText"),
+        ("# made by hand\n+1 1:0.5 7:2e-3\n-1 2:1\n", "libsvm"),
+        ("2 qid:1 1:0.5 # first\n", "libsvm"),
+        ("<html><table><tr><td>1,2", "HTML"),
+    ],
+)
+@pytest.mark.parametrize("purpose", [None, Purpose(needs_labels=False, kind="multinomial")])
+def test_another_programs_format_is_named(tmp_path, content, layout, purpose):
+    with pytest.raises(UserError, match=layout):
+        read(tmp_path, content, "in.txt", purpose)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+@pytest.mark.parametrize(
+    "start", [b"", b"%PDF-1.4\n", b"text,label\n" + b"hello,a\n" * 40_000], ids=len
+)
+def test_binary_data_is_never_text(tmp_path, start, encoding):
+    content = start + bytes(byte & 127 for byte in random.Random(0).randbytes(300_000))
+    with pytest.raises(UserError, match=r"binary data|PDF"):
+        messages(read(tmp_path, content, encoding=encoding))
+
+
+@pytest.mark.parametrize("name", ["Kind of loan", "it's $HOME; `x`", "-y", "two\nlines"])
+def test_the_likely_label_is_offered_as_a_command_that_works(cli, tmp_path, name):
+    rows = [(n / 7, n % 3, "ab"[n % 2]) for n in range(30)]
+    write_csv(tmp_path / "my loans.csv", ["amount", "rooms", name], rows)
+    offer = cli("evaluate --json --", "my loans.csv").err.splitlines()[-1]
+    echo = offer.replace("Perhaps: streamnb", "printf '%s\\n'")
+    words = subprocess.check_output(echo, shell=True, text=True).splitlines()
+    assert list(cli("", *words).json["classes"]) == ["a", "b"]
 
 
 def test_a_category_named_like_a_text_stays_a_feature(tmp_path):

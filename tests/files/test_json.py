@@ -1,8 +1,12 @@
+import itertools
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.files.json_values import split_values
 from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import Message
 from tests.files.reading import messages, plain, read, refused_lines
@@ -58,10 +62,46 @@ def test_a_key_that_first_appears_late_is_a_feature_too(tmp_path):
     assert messages(read(tmp_path, content, "in.jsonl"))[-1].features == {"late": 3}
 
 
-@pytest.mark.parametrize("content", ['[{"text": "a", "label": "b"}]', '{\n "text": "a"\n}'])
-def test_a_json_document_is_refused_with_the_remedy(tmp_path, content):
-    with pytest.raises(UserError, match="jq -c"):
-        read(tmp_path, content, "in.json")
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"message": "ok", "data": [{"text": "a", "label": "b"}]}', """jq '.\\["data"\\]'"""),
+        ('{\n "rows": [\n  {"text": "a", "label": "b"}\n ]\n}', "inside an object"),
+        ('{"text": {"0": "a"}, "label": {"0": "b"}}', "by its columns"),
+        ('{"text": ["a"], "label": ["b"]}', "by its columns"),
+        ('[{"text": "a", "label": "b"}', "item 1: .* cut off"),
+        ('[{"text": "a", "label": "b"},', "item 2: .* not closed"),
+        ('[{"text": "a", "label": "b"}, {"text": oops}]', "item 2"),
+        ("[" * 100_000, "too deeply"),
+        ("[]", "no JSON objects"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_json_that_holds_no_rows_names_the_cause(tmp_path, content, cause):
+    with pytest.raises(UserError, match=cause):
+        messages(read(tmp_path, content, "in.json"))
+
+
+VALUES = st.recursive(
+    st.none() | st.floats() | st.integers() | st.text('a"\\[]{}, \né'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("a}"), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.lists(VALUES, max_size=6), st.sampled_from([None, 0, 2]), st.integers(1, 40))
+def test_an_array_survives_any_cut_into_pieces(values, indent, size):
+    text = json.dumps(values, indent=indent)
+    pieces = (text[at : at + size] for at in range(0, len(text), size))
+    found = [pair for each in split_values(pieces, "in") for pair in zip(*each, strict=True)]
+    assert [(n, json.dumps(json.loads(raw))) for n, raw in found] == list(
+        enumerate(map(json.dumps, values), 1)
+    )
+
+
+def test_an_array_is_streamed():
+    endless = itertools.chain(["["], itertools.repeat('{"text": "a"},' * 100))
+    assert len(next(split_values(endless, "in")).values) == 100
 
 
 def test_columns_inside_objects_are_learned(cli, tmp_path):

@@ -1,23 +1,17 @@
-"""A delimited file as named columns of cells."""
+"""The rows of a delimited file or a sheet as named columns of cells."""
 
 import itertools
 import operator
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamnb.consumers.errors import UserError
-from streamnb.consumers.files.sources import SAMPLE_ROWS, Block
+from streamnb.consumers.files.columns import Sample
+from streamnb.consumers.files.sources import SAMPLE_ROWS
+from streamnb.consumers.files.table import Cells
 
-from .dialect import Dialect, Records
+from .dialect import Records
 from .header import filled, find_header
-
-
-class Cells(NamedTuple):
-    """Consecutive rows, column by column. A row in `problems` has blank cells."""
-
-    lines: Sequence[int]
-    columns: dict[str, Sequence[str]]
-    problems: dict[int, str]
 
 
 class CellReader:
@@ -26,41 +20,42 @@ class CellReader:
     def __init__(
         self,
         name: str,
-        blocks: Iterator[Block],
-        dialect: Dialect,
+        title: str,
+        records: Iterator[Records],
         known: Collection[str],
         has_header: bool | None,
+        separator: str | None = None,
     ) -> None:
-        self._separator = dialect.separator or ""
-        records = dialect.records(blocks)
-        lines, cells = next(records)
-        rows = {i: row for i, row in enumerate(cells[:SAMPLE_ROWS]) if row and filled(row)}
+        self.separator = separator
+        lines, cells = next(records, Records([], []))
+        rows = {i: row for i, row in enumerate(cells[: 2 * SAMPLE_ROWS]) if row and filled(row)}
         if not rows:
             raise UserError(f"{name} has no rows that can be read")
-        header = find_header(list(rows.values()), known, has_header)
+        header = find_header(list(rows.values())[:SAMPLE_ROWS], known, has_header)
         start = list(rows)[header.position]
-        self.first_line = lines[start]
-        self.has_preamble = header.position > 0
-        self.header = rows[start] if header.present else None
+        has_preamble = header.position > 0
+        self.traits = [title] + ["no header"] * (not header.present and len(header.names) > 1)
+        self.traits += [f"title skipped, starts at line {lines[start]}"] * has_preamble
+        self._header = rows[start] if header.present else None
         self._width = len(header.names)
         self._index = {name: column for column, name in enumerate(header.names) if name}
         if len(self._index) < filled(header.names):
             twice = next(name for name in self._index if header.names.count(name) > 1)
-            raise UserError(f"{name}, line {self.first_line}: two columns are named {twice!r}")
+            raise UserError(f"{name}, line {lines[start]}: two columns are named {twice!r}")
         self._named_width = max(self._index.values()) + 1
-        self.last_column = header.names[self._named_width - 1]
-        data = start + header.present if header.present or self.has_preamble else 0
+        self._last_column = header.names[self._named_width - 1]
+        data = start + header.present if header.present or has_preamble else 0
         self._records = itertools.chain([Records(lines[data:], cells[data:])], records)
-        below = [row for i, row in rows.items() if i >= data and row != self.header]
-        whole = [row for row in below if len(row) >= self._named_width]
+        below = [row for i, row in rows.items() if i >= data and row != self._header]
+        whole = [row for row in below if len(row) >= self._named_width][:SAMPLE_ROWS]
         if not whole:
             which = f" with its {self._named_width} cells" if below else ""
             raise UserError(f"{name} has a header, but no rows{which}")
-        #: The first cells of each column.
-        self.sample = {name: [row[i] for row in whole] for name, i in self._index.items()}
+        self.sample: Sample = {name: [row[i] for row in whole] for name, i in self._index.items()}
 
-    def read(self, spill: bool) -> Iterator[Cells]:
-        """With `spill`, cells past the last named column are the rest of its text."""
+    def read(self, used: Collection[str], text: str | None) -> Iterator[Cells]:
+        """Where the text is the last named column, the cells past it are the rest of it."""
+        spill = text == self._last_column
         for records in self._records:
             lines, problems = records.lines, dict[int, str]()
             columns = self._if_regular(records.cells)
@@ -75,7 +70,7 @@ class CellReader:
             return None
         columns: list[Sequence[str]] = list(zip(*rows, strict=True))
         if (
-            (self.header and all(map(operator.contains, columns, self.header)))
+            (self._header and all(map(operator.contains, columns, self._header)))
             or any(map(any, columns[self._named_width :]))
             or not any(all(map(str.strip, column)) for column in columns)
         ):
@@ -92,10 +87,13 @@ class CellReader:
             if row is None:
                 problems[len(rows)] = "a quoted cell is not closed, or has text after its quote"
                 row = [""] * width
-            elif row == self.header or not "".join(row).strip():
+            elif row == self._header or not "".join(row).strip():
                 continue
             elif len(row) > width and spill:
-                row = [*row[: width - 1], self._separator.join(filter(None, row[width - 1 :]))]
+                row = [
+                    *row[: width - 1],
+                    (self.separator or "").join(filter(None, row[width - 1 :])),
+                ]
             elif len(row) < width or (len(row) > self._width and filled(row[self._width :])):
                 problems[len(rows)] = f"the row has {len(row)} cells, not {self._width}"
                 row = [""] * width

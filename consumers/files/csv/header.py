@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from streamnb.consumers.files.columns import are_spam_labels
+from streamnb.consumers.files.columns import LABEL_NAMES, TEXT_NAMES, are_spam_labels
+from streamnb.consumers.files.options import Inputs, Purpose
 from streamnb.consumers.files.values import is_number
 from streamnb.consumers.records.schema import fold
 
-_PREAMBLE_ROWS = 30
+PREAMBLE_ROWS = 30
 _ENOUGH_ROWS = 20
+# The other label names are values just as often.
+_HEADER_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "email", "category"} - {"spam", "y"}
 
 
 class Header(NamedTuple):
@@ -25,14 +28,22 @@ def filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
+def header_names(inputs: Inputs, purpose: Purpose) -> set[str]:
+    """The folded names that mark a header."""
+    names = [*inputs.fields.values(), *inputs.columns]
+    if purpose.schema:
+        names += [*purpose.schema.fields.values(), *purpose.schema.types]
+    return _HEADER_NAMES | {fold(name) for name in names if not name.isdigit()}
+
+
 def find_header(rows: list[list[str]], known: Collection[str], present: bool | None) -> Header:
-    """`known` holds folded names that mark a header; `present` is the user's word, if given."""
+    """`present` is the user's word, if given."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     usual = statistics.median_high(map(filled, rows))
     # Titles and export details fill few cells, even when a spreadsheet pads them to the width.
     starts = [
         position
-        for position, row in enumerate(rows[:_PREAMBLE_ROWS])
+        for position, row in enumerate(rows[:PREAMBLE_ROWS])
         if filled(row) * 2 > min(usual, 3) or usual == 1
     ] or [0]
     position = _with_known_name(rows, starts, known) if present is not False else None

@@ -1,88 +1,30 @@
 """The rows of a CSV or TSV file, or the lines of a text file, as messages."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from streamnb.consumers.errors import UserError
-from streamnb.consumers.files.batch import RowBatch
-from streamnb.consumers.files.columns import LABEL_NAMES, TEXT_NAMES, SchemaGuesser
-from streamnb.consumers.files.features import FeatureColumns
+from streamnb.consumers.files.columns import TEXT_NAMES
 from streamnb.consumers.files.options import Inputs, Purpose
 from streamnb.consumers.files.sources import Block, InputFile
-from streamnb.consumers.records.message import Message, Reason, Refusal
+from streamnb.consumers.files.table import TableFile
 from streamnb.consumers.records.schema import fold
-from streamnb.consumers.records.values import read_categories, read_code, read_numbers
 
-from .cells import CellReader, Cells
+from .cells import CellReader
 from .dialect import SEPARATORS, Dialect, sniff
+from .header import header_names
 
 _FORMAT_NAMES = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", None: "a message a line"}
-# The other label names are values just as often.
-_HEADER_NAMES = {*LABEL_NAMES, *TEXT_NAMES, "id", "email", "category"} - {"spam", "y"}
 
 
-class CsvFile:
-    """A delimited file. Its first block decides how it is read."""
-
-    def __init__(
-        self,
-        source: InputFile,
-        blocks: Iterator[Block],
-        inputs: Inputs,
-        purpose: Purpose,
-    ) -> None:
-        self._name = source.name
-        if "features" in inputs.fields:
-            raise UserError("--features-field is for JSON; in a table, --columns names features")
-        names = [*inputs.fields.values(), *inputs.columns]
-        if purpose.schema:
-            names += [*purpose.schema.fields.values(), *purpose.schema.types]
-        known = _HEADER_NAMES | {fold(name) for name in names if not name.isdigit()}
-        first = next(blocks)
-        dialect = _choose_dialect(source.suffix, first.lines, inputs, purpose, known)
-        self._separator = dialect.separator
-        blocks = itertools.chain([first], blocks)
-        self._grid = CellReader(source.name, blocks, dialect, known, inputs.header)
-        self.sample = self._grid.sample
-        self.schema = SchemaGuesser(source.name, self.sample, inputs, purpose).choose()
-        self.features = FeatureColumns(
-            source.name, self.schema, self.sample, inputs, separator=self._separator
-        )
-
-    def describe(self) -> str:
-        grid, separator = self._grid, self._separator
-        words = [_FORMAT_NAMES.get(separator, f"cells between {separator!r}")]
-        words += ["no header"] if separator and not grid.header else []
-        words += [f"title skipped, starts at line {grid.first_line}"] if grid.has_preamble else []
-        words += ["decimal commas"] if self.features.decimal == "," else []
-        return ", ".join(words)
-
-    def batches(self) -> Iterator[RowBatch]:
-        for cells in self._grid.read(self.schema.fields.get("text") == self._grid.last_column):
-            messages: list[Message | Refusal] = list(map(Message, *self._parts(cells)))
-            for position, problem in cells.problems.items():
-                messages[position] = Refusal(Reason.WRONG_TYPE, problem)
-            yield RowBatch(messages, [self._name] * len(messages), cells.lines)
-
-    def _parts(self, cells: Cells) -> list[Iterable[Any]]:
-        """A column for each of `Message`'s attributes."""
-        parts: dict[str, Iterable[Any]]
-        parts = {part: cells.columns[name] for part, name in self.schema.fields.items()}
-        if name := self.schema.fields.get("label"):
-            parts["label"] = read_categories(cells.columns[name], read_code)
-        if name := self.schema.fields.get("id"):
-            parts["id"] = [cell.strip() or None for cell in cells.columns[name]]
-        if name := self.schema.fields.get("weight"):
-            parts["weight"] = read_numbers(
-                cells.columns[name],
-                self.features.decimal,
-                lambda position: cells.problems.setdefault(position, "the weight is not a number"),
-            )
-        if self.features.columns:
-            parts["features"] = self.features.rows(cells.columns, cells.problems)
-        nothing = [None] * len(cells.lines)
-        return [parts.get(part, nothing) for part in Message.__struct_fields__]
+def read_csv(
+    source: InputFile, blocks: Iterator[Block], inputs: Inputs, purpose: Purpose
+) -> TableFile:
+    known, first = header_names(inputs, purpose), next(blocks)
+    dialect = _choose_dialect(source.suffix, first.lines, inputs, purpose, known)
+    separator, records = dialect.separator, dialect.records(itertools.chain([first], blocks))
+    title = _FORMAT_NAMES.get(separator, f"cells between {separator!r}")
+    grid = CellReader(source.name, title, records, known, inputs.header, separator)
+    return TableFile(source.name, grid, inputs, purpose)
 
 
 def _choose_dialect(

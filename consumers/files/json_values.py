@@ -1,0 +1,53 @@
+"""Cuts a JSON array, or a series of indented objects, into its values as the text comes in."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.formats.json_limits import refuse_structure
+
+from .json import Payloads
+from .sources import MAX_ROW_CHARS
+
+_SPACE = re.compile(r"\s*")
+_AFTER_ITEM = re.compile(r"\s*(?:,\s*|(\]))")
+
+
+def split_values(chunks: Iterator[str], name: str) -> Iterator[Payloads]:
+    """Numbered from 1, since an array may well stand on a single line."""
+    # Only the ends of the values are wanted, and an integer may be too long to convert.
+    scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
+    text, number, in_array, is_last = "", 1, False, False
+    while not is_last:
+        parts, size = [text], 0
+        while size <= len(text) and not is_last:  # doubling keeps a long value's cost linear
+            chunk = next(chunks, None)
+            is_last, size = chunk is None, size + len(chunk or "")
+            parts.append(chunk or "")
+        text, start, values, problem = "".join(parts), 0, [], "the array is not closed"
+        try:
+            while (start := _SPACE.match(text, start).end()) < len(text):  # type: ignore[union-attr]
+                if text[start] == "[]"[in_array]:
+                    start, in_array = start + 1, not in_array
+                    continue
+                end = following = scan(text, start)[1]
+                if in_array:
+                    if not (after := _AFTER_ITEM.match(text, end)):
+                        problem = "neither , nor ] follows it"
+                        break
+                    following, in_array = after.end(), not after[1]
+                values.append(text[start:end].encode())
+                start = following
+        except json.JSONDecodeError as error:
+            problem = error.msg
+        except RecursionError:
+            problem, is_last = "it is nested too deeply", True
+        if values:
+            yield Payloads(range(number, number + len(values)), values)
+        text, number = text[start:], number + len(values)
+        if len(text) > MAX_ROW_CHARS or (is_last and (text or in_array)):
+            reason = problem if is_last else f"{problem}, or over {MAX_ROW_CHARS:,} characters"
+            raise UserError(f"{name}, item {number}: the JSON is broken or cut off: {reason}")
+        if refusal := refuse_structure(text.encode()):
+            raise UserError(f"{name}, item {number}: {refusal.detail}")
