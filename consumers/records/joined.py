@@ -10,11 +10,10 @@ from streamnb.consumers.records.formats.format import (
     Column,
     Encoded,
     Format,
-    Headers,
     LateLabel,
 )
 from streamnb.consumers.records.formats.json import is_framed, without_nan
-from streamnb.consumers.records.message import Reason, Refusal, label_name, short_id
+from streamnb.consumers.records.message import Headers, Reason, Refusal, label_name, short_id
 from streamnb.consumers.records.schema import HEADER, KEY, Schema, is_metadata
 
 _NO_ID = Refusal(Reason.NO_ID, "the event has no id; name its field with --id-field")

@@ -9,6 +9,8 @@ import msgspec
 # An id is copied into a prediction and a record's key, and those have to fit in a record.
 MAX_ID_LENGTH = 1024
 
+Headers = list[tuple[str, bytes | None]]
+
 
 class Message(msgspec.Struct, gc=False):
     """One input, whether it came from a topic or from a file.

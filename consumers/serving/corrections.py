@@ -40,8 +40,8 @@ class Corrections:
 
     def remember(self, id: Any, label: Any) -> None:
         if id is not None:
-            self.held[key := key_of(id)] = label
-            self.held.move_to_end(key)
+            self.forget(id)
+            self.held[key_of(id)] = label
             if len(self.held) > MOST_REMEMBERED:
                 self.held.popitem(last=False)
 
@@ -58,4 +58,5 @@ class Corrections:
 
     def state(self) -> dict[str, Any]:
         """Plain data that the constructor takes back."""
-        return {"ids": list(self.held), "labels": list(self.held.values())}
+        # A plain dict's views are in the same order here, and several times as fast.
+        return {"ids": list(dict.keys(self.held)), "labels": list(dict.values(self.held))}

@@ -58,7 +58,7 @@ class Labels:
         except ValueError as error:
             raise UserError(f"--classes does not suit this model: {error}") from error
         self._allowed = {label_name(label) for label in spelled}
-        self._allowed_spellings = _by_spelling(sorted(self._allowed))
+        self._allowed_spellings = by_spelling(sorted(self._allowed))
 
     def follow(self, classes: list[Any]) -> bool:
         """Takes the model's classes as they are now, and says whether they have changed."""
@@ -66,7 +66,7 @@ class Labels:
             return False
         self._classes, self._known = classes, set(classes)
         self._by_name = {label_name(known): known for known in classes}
-        self._by_spelling = _by_spelling(list(self._by_name))
+        self._by_spelling = by_spelling(list(self._by_name))
         return True
 
     def expect(self, label: Any) -> bool:
@@ -116,7 +116,8 @@ class Labels:
         return label
 
 
-def _by_spelling(names: list[str]) -> dict[str, str]:
+def by_spelling(names: list[str]) -> dict[str, str]:
+    """The first name for each `spelling_key`."""
     return {spelling_key(name): name for name in reversed(names)}
 
 

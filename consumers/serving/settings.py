@@ -7,7 +7,7 @@ from typing import Any
 import streamnb
 from streamnb.consumers.errors import BadSetting, UserError
 from streamnb.consumers.records.message import label_name
-from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH, spelling_key
+from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH, by_spelling, spelling_key
 from streamnb.spam.labels import CLASSES
 
 AUTO = "auto"
@@ -132,7 +132,7 @@ class Settings:
         given = self._thresholds
         if not given or given.keys() <= set(names := list(map(label_name, self.model.classes_))):
             return given
-        spelled = {spelling_key(name): name for name in reversed(names)}
+        spelled = by_spelling(names)
         others = {spelled.get(spelling_key(y), y): p for y, p in given.items() if y not in names}
         return others | {label: p for label, p in given.items() if label in names}
 

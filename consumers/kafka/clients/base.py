@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.records.message import Headers as Headers
 
 Partition = tuple[str, int]  # topic, number
 Offsets = dict[Partition, int]
-Headers = list[tuple[str, bytes | None]]
 
 # More records a poll save no more CPU time.
 POLL_RECORDS = 5000

@@ -14,7 +14,12 @@ from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshot_index import Manifest
 from streamnb.consumers.kafka.state.snapshot_writer import capture
 from streamnb.consumers.kafka.state.snapshots import SnapshotTopic, new_id
-from streamnb.consumers.kafka.state.starting import check_options, first_replica, restore
+from streamnb.consumers.kafka.state.starting import (
+    check_options,
+    first_replica,
+    restore,
+    use_asked_registry,
+)
 from streamnb.consumers.kafka.state.topics import Topics, create_missing, refuse_lossy
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.spec import ModelSpec
@@ -84,6 +89,7 @@ def recover(
         log.warning("Ignoring --from, because %s holds a snapshot", topic.name)
     topics = topics.filled_from(snapshot.lineage.topics)
     check_options(snapshot.served, snapshot.lineage, topics, options, topics.snapshots)
+    use_asked_registry(snapshot.lineage, options)
     _prepare_topics(cluster, topics, options)
     replica, manifest = snapshot.replica(topics, options.explain), snapshot.manifest
     if options.accept_gap and accept_gaps(cluster, replica):

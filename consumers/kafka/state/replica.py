@@ -14,8 +14,8 @@ from typing import Any
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.lineage import Lineage
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, below, outside, union
-from streamnb.consumers.records.formats.format import Column, Format, Headers
-from streamnb.consumers.records.message import Refusal
+from streamnb.consumers.records.formats.format import Column, Format
+from streamnb.consumers.records.message import Headers, Refusal
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.processor import Processor

@@ -13,7 +13,7 @@ from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.lineage import EMPTY, Lineage
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.topics import Topics
-from streamnb.consumers.records.schema import LAYOUT, Schema
+from streamnb.consumers.records.schema import LAYOUT, PARTS, Schema
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.settings import parse_setting
 from streamnb.consumers.serving.spec import ModelSpec
@@ -88,14 +88,14 @@ def check_options(
     wanted = (asked if lineage.generation else lineage.schema.changed_by(asked)).options()
     if lineage.generation:
         wanted = stored | dict(wanted.items() - Schema().options().items())
+    elif options.fields:  # it names every part, also those that it leaves where they usually are
+        usual = set(PARTS) - asked.fields.keys() - set(lineage.schema.inherited)
+        wanted |= {f"--{part}-field": part for part in usual}
     reading = [
         f"{option} {value}" if value else f"no {option}"
         for option, value in stored.items()
         if wanted[option] != value
     ]
-    # The registry may have moved. The next snapshot tells the other commands where.
-    if asked.registry and lineage.schema.registry:
-        lineage.schema.registry = asked.registry
     if options.classes and sorted(options.classes) != lineage.classes:
         classes = lineage.classes
         reading.append(f"--classes {','.join(classes)}" if classes else "no --classes")
@@ -111,6 +111,12 @@ def check_options(
             log.warning(
                 "Ignoring %s=%s, which seeds only a new model: use `streamnb set`", name, value
             )
+
+
+def use_asked_registry(lineage: Lineage, options: WorkerOptions) -> None:
+    """The registry may have moved. The next snapshot tells the other commands where."""
+    if options.schema.registry and lineage.schema.registry:
+        lineage.schema = dataclasses.replace(lineage.schema, registry=options.schema.registry)
 
 
 def _is_initial(served: ServedModel, lineage: Lineage, name: str, value: Any) -> bool:

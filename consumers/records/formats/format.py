@@ -17,12 +17,18 @@ from streamnb.consumers.records.formats.json import (
     message_type,
     refuse_size,
 )
-from streamnb.consumers.records.message import KeptMessage, Message, Reason, Refusal, label_name
+from streamnb.consumers.records.message import (
+    Headers,
+    KeptMessage,
+    Message,
+    Reason,
+    Refusal,
+    label_name,
+)
 from streamnb.consumers.records.reader import RecordReader, with_refusals
 from streamnb.consumers.records.schema import HEADER, KEY, Schema, is_metadata
 from streamnb.consumers.records.table import Record, Table, objects
 
-Headers = list[tuple[str, bytes | None]]
 Column = Sequence[bytes | None]
 
 #: Holds a `LateLabel` as JSON, for a value that has no place for one.

@@ -1,5 +1,6 @@
 """Marks, with no broker."""
 
+from functools import partial
 from itertools import pairwise
 from unittest.mock import Mock
 
@@ -8,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.consumers.errors import Unavailable
-from streamnb.consumers.kafka import Fields, ModelSpec, Topics
+from streamnb.consumers.errors import Unavailable, WorkerError
+from streamnb.consumers.kafka import Fields, ModelSpec, Topics, WorkerOptions
 from streamnb.consumers.kafka.clients.base import RecordBatch
 from streamnb.consumers.kafka.state.lineage import Lineage
 from streamnb.consumers.kafka.state.offset_ranges import outside, union
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.kafka.state.snapshot_writer import capture
+from streamnb.consumers.kafka.state.starting import check_options, first_replica
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.model_file import encode
 from tests.kafka.stream import assert_learned_once, make_labels
@@ -91,3 +93,13 @@ def test_an_excluded_label_is_answered_and_never_learned(pairs, cuts, data):
     assert replica.served.model.n_learned == len(kept)
     if kept:
         assert_learned_once(replica.served.model, kept)
+
+
+def test_the_usual_fields_are_refused_if_asked_for_a_model_that_has_others():
+    topics, moved = Topics.named("a"), WorkerOptions(fields=Fields(text="body"))
+    replica = first_replica(topics, moved, "origin")
+    check = partial(check_options, replica.served, replica.lineage, topics, place="here")
+    check(moved)
+    check(WorkerOptions())
+    with pytest.raises(WorkerError, match="--text-field body"):
+        check(WorkerOptions(fields=Fields()))

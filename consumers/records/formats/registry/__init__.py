@@ -1,20 +1,20 @@
 """Records in Confluent's wire format: a zero byte, a schema id, and Avro, Protobuf or JSON."""
 
 import threading
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.formats.json import MAX_MESSAGE_BYTES, refuse_size
 from streamnb.consumers.records.message import Reason, Refusal
+
+if TYPE_CHECKING:
+    from streamnb.consumers.records.formats.registry.decoders import Decoder
 
 _HEADER = 5
 _MAX_SCHEMAS = 1000
 _MAX_UNKNOWN_IDS = 10_000
 # Short, because the next schema to be registered may get that very id.
 _UNKNOWN_SECONDS = 1
-
-Decoder = Callable[[bytes], Any]
 
 
 class Registry:
@@ -51,7 +51,7 @@ class Registry:
         with self._lock:
             return self._client.has_subject(f"{topic}-value")
 
-    def _find(self, header: bytes) -> Decoder | Refusal:
+    def _find(self, header: bytes) -> "Decoder | Refusal":
         id = int.from_bytes(header[1:], signed=True)
         if len(header) < _HEADER or header[0] or id < 0:
             return Refusal(Reason.UNDECODABLE, "the record does not start with a schema id")
