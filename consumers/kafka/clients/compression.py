@@ -1,4 +1,4 @@
-"""Kafka's codecs as streams of chunks, since a batch of one megabyte can inflate to gigabytes."""
+"""Kafka's codecs. Decompression gives chunks, since one megabyte can inflate to gigabytes."""
 
 import zlib
 from collections.abc import Iterator
@@ -9,9 +9,11 @@ import lz4.frame
 import snappy
 import zstandard
 from cython import Py_ssize_t, longlong, p_uchar
+from kafka.codec import lz4_encode, snappy_encode
 
 _GZIP, _SNAPPY, _LZ4, _ZSTD = 1, 2, 3, 4
 _CHUNK_BYTES = 64 * 1024
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
 # zlib copies whatever input it leaves, so it is fed a little at a time. It inflates 1,032 times.
 _GZIP_INPUT_BYTES = 4096
 # Java frames snappy in blocks. librdkafka writes one bare block for the whole batch.
@@ -23,6 +25,12 @@ _SNAPPY_FRAGMENT_BYTES = cython.declare(longlong, 64 * 1024)
 
 # The lz4 package raises RuntimeError.
 _ERRORS = (zlib.error, snappy.UncompressError, RuntimeError, zstandard.ZstdError)
+
+
+def compress(codec: int, data: bytes) -> bytes:
+    if codec == _GZIP:
+        return zlib.compress(data, wbits=_GZIP_WINDOW)
+    return {_SNAPPY: snappy_encode, _LZ4: lz4_encode, _ZSTD: zstandard.compress}[codec](data)
 
 
 class Decompressor:
@@ -53,7 +61,7 @@ class Decompressor:
 
 def _gzip(data: memoryview) -> Iterator[bytes]:
     while data:
-        member = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        member = zlib.decompressobj(_GZIP_WINDOW)
         while data and not member.eof:
             fed = data[:_GZIP_INPUT_BYTES]
             yield member.decompress(fed)

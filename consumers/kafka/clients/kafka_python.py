@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Iterable
-from itertools import repeat
 from typing import Any
 
 import kafka
@@ -11,24 +10,19 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.structs import MemberState
 
-from streamnb.consumers.errors import Denied, SendFailed, Unavailable, WorkerError
+from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients import base
 from streamnb.consumers.kafka.clients.base import (
     GroupOffsets,
-    Headers,
     Membership,
     Offsets,
     Partition,
     RecordBatch,
-    Transactions,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_fetcher import BatchFetcher, Paused
-from streamnb.consumers.kafka.clients.kafka_python_net import (
-    common_config,
-    producer_config,
-    translated,
-)
+from streamnb.consumers.kafka.clients.kafka_python_net import common_config, translated
+from streamnb.consumers.kafka.clients.kafka_python_producer import Producer, TransactionalProducer
 
 _JOIN_POLL = 0.25
 _JOIN_TIMEOUT = 2.0
@@ -38,10 +32,6 @@ _CLOSE_TIMEOUT_MS = 2000
 _RESPONSE_BYTES = 128 * 1024 * 1024
 # Seconds for which what is left of a fetch serves the next read. By then it may be truncated.
 _FETCH_LIFETIME = 1.0
-# Fills batches under load, and adds little to latency.
-_LINGER_MS = 1
-# A transaction's first request is refused until the last one has ended, a few milliseconds later.
-_TRANSACTION_BACKOFF_MS = 10
 # Earlier brokers take a transaction's offsets from any member, and hide that some are pending.
 _FENCING_VERSION = (2, 5)
 _REWIND_TIMEOUT_MS = 1000
@@ -302,153 +292,5 @@ class _RangeConsumer(_Consumer):
         return any(client.throttle_delay(broker.node_id) for broker in client.cluster.brokers())
 
 
-class _KafkaProducer(kafka.KafkaProducer):
-    def __str__(self) -> str:
-        return "<KafkaProducer>"  # it is called for every record, for a log line that is off
-
-    def _estimate_size_in_bytes(self, *_record: Any) -> int:
-        return 0  # only used to refuse a large record, and callers keep theirs within the limit
-
-    def flush(self, timeout: float | None = None) -> None:
-        # It raises on a timeout, which would keep close() from ending its thread, and when a
-        # batch is split. The futures tell all that matters.
-        with contextlib.suppress(errors.KafkaError):
-            super().flush(timeout)
-
-
-class _Producer:
-    def __init__(
-        self, connection: Connection, topics: list[str], max_bytes: int, **config: Any
-    ) -> None:
-        with translated():
-            config = producer_config(
-                connection,
-                **config,
-                batch_size=min(base.BATCH_BYTES, max_bytes),
-                max_request_size=max_bytes,
-                linger_ms=_LINGER_MS,
-                delivery_timeout_ms=base.DELIVERY_TIMEOUT_MS,
-                max_block_ms=connection.timeout * 1000,
-                metrics_enabled=False,
-            )
-            self._producer = _KafkaProducer(**config)
-        with contextlib.suppress(errors.KafkaError):  # a send will meet it again
-            for topic in topics:
-                self._producer.partitions_for(topic)
-        self._futures: list[Any] = []
-        self._failure: Exception | None = None
-
-    def send(
-        self,
-        partition: Partition,
-        keys: Iterable[bytes | None],
-        values: Iterable[bytes | None],
-        headers: Iterable[Headers | None],
-    ) -> None:
-        if self._failure:
-            return
-        topic, number = map(repeat, partition)
-        try:
-            self._futures.extend(map(self._producer.send, topic, values, keys, headers, number))
-        except (errors.KafkaError, ValueError) as error:  # ValueError: the partition is gone
-            self._failure = error
-
-    def flush(self, timeout: float) -> None:
-        deadline = time.monotonic() + timeout
-        self._producer.flush(timeout)
-        # flush() returns normally when sends have failed: only the futures tell.
-        for future in self._futures:
-            if not future.is_done:
-                with contextlib.suppress(errors.KafkaError):
-                    future.get(max(0.0, deadline - time.monotonic()))
-                if not future.is_done:
-                    raise Unavailable("Kafka has not acknowledged the records sent.")
-            if future.exception:
-                self._failure = future.exception
-                break
-        self._futures.clear()
-        if isinstance(self._failure, errors.AuthorizationError):
-            raise Denied(self._failure)
-        if self._failure:
-            raise SendFailed(f"Kafka did not take the records sent ({self._failure}).")
-
-    def close(self) -> None:
-        self._producer.close(timeout=0)
-
-
-class _TransactionalProducer(_Producer):
-    """kafka-python's own calls to end a transaction wait for ever, so this uses what is behind."""
-
-    def __init__(
-        self, connection: Connection, topics: list[str], max_bytes: int, transactions: Transactions
-    ) -> None:
-        super().__init__(
-            connection,
-            topics,
-            max_bytes,
-            transactional_id=transactions.id,
-            transaction_timeout_ms=round(transactions.timeout * 1000),
-            retry_backoff_ms=_TRANSACTION_BACKOFF_MS,
-        )
-        self._manager, self._is_open = self._producer._transaction_manager, False
-        # kafka-python takes three locks in this for every record. Once a batch is enough.
-        self._add_partition = self._manager.maybe_add_partition_to_transaction
-        self._manager.maybe_add_partition_to_transaction = lambda partition: None
-        try:
-            self._producer.init_transactions()
-        except errors.KafkaError as error:
-            self.close()
-            if isinstance(error, errors.AuthorizationError):
-                raise Denied(f"Write on the transactional id {transactions.id}") from None
-            raise base.cannot_begin_transactions(error) from None
-
-    def send(self, partition: Partition, *args: Any, **kwargs: Any) -> None:
-        self._begin()
-        try:
-            self._add_partition(TopicPartition(*partition))
-        except errors.KafkaError as error:
-            self._failure = self._manager.last_error or error
-        super().send(partition, *args, **kwargs)
-
-    def flush(self, timeout: float) -> None:
-        try:
-            super().flush(timeout)
-        except Unavailable:
-            self._raise_if_denied()
-            raise
-
-    def commit(self, offsets: GroupOffsets, timeout: float) -> None:
-        self._begin()
-        try:
-            self._wait(self._manager.send_offsets_to_transaction(*offsets), timeout)
-            self._wait(self._manager.begin_commit(), timeout)
-        except errors.KafkaError as error:
-            self._raise_if_denied()
-            raise SendFailed(f"Kafka did not confirm the transaction ({error}).") from None
-        self._is_open = False
-
-    def close(self) -> None:
-        if self._is_open:
-            with contextlib.suppress(errors.KafkaError):
-                self._wait(self._manager.begin_abort(), base.ABORT_TIMEOUT)
-        super().close()
-
-    def _begin(self) -> None:
-        if not self._is_open:
-            self._is_open = True
-            with contextlib.suppress(errors.KafkaError):  # the next call will meet it again
-                self._producer.begin_transaction()
-
-    def _wait(self, result: Any, timeout: float) -> None:
-        self._producer._sender.wakeup()
-        if not result.wait(timeout * 1000):
-            raise errors.KafkaTimeoutError("no answer")
-
-    def _raise_if_denied(self) -> None:
-        """Calls after the first error only say that there has been one."""
-        if isinstance(self._manager.last_error, errors.AuthorizationError):
-            raise Denied(self._manager.last_error) from None
-
-
-group_consumer, range_consumer, producer = _GroupConsumer, _RangeConsumer, _Producer
-transactional_producer = _TransactionalProducer
+group_consumer, range_consumer = _GroupConsumer, _RangeConsumer
+producer, transactional_producer = Producer, TransactionalProducer

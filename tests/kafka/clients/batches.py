@@ -4,17 +4,43 @@ import struct
 import time
 
 from crc32c import crc32c
+from hypothesis import strategies as st
 from kafka.protocol.producer import ProduceRequest
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.record.util import encode_varint
 
 from streamnb.consumers.kafka.clients.base import POLL_BYTES, POLL_RECORDS
 from streamnb.consumers.kafka.clients.decoder import Decoder
+from tests.kafka.clients.reading import column
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x08, 0x10, 0x20
 PARTITION = "topic", 3
 TIME = int(time.time()) * 1000  # a broker's retention would remove older records
+# Around the sizes at which a length takes another byte.
+SIZES = [0, 1, 5, 57, 63, 64, 65, 8185, 8191, 8192, 40_000]
+
+# Some are long enough to straddle the decompressors' chunks.
+fields = st.none() | st.binary() | st.builds(bytes.__mul__, st.binary(), st.integers(0, 20_000))
+headers = st.lists(st.tuples(st.text(), fields), max_size=3)
+rows = st.lists(st.tuples(st.integers(0, 2**45), fields, fields, headers), min_size=1, max_size=6)
+
+
+def rows_of(batches):
+    names = "timestamps", "keys", "values", "headers"
+    found = zip(*(column(batches, name) for name in names), strict=True)
+    return [(time, key, value, own or []) for time, key, value, own in found]
+
+
+def random_rows(rng, count):
+    def field():
+        size = rng.choice([None, *SIZES])
+        return None if size is None else (rng.randbytes(7) * size)[:size]
+
+    def headers():
+        return [(rng.choice(["", "b3", "caf\xe9" * 20]), field()) for _ in range(rng.randrange(3))]
+
+    return [(TIME + rng.randint(-9000, 9000), field(), field(), headers()) for _ in range(count)]
 
 
 def by_kafka_python(rows, codec="none", offset=0, magic=2):

@@ -27,6 +27,8 @@ from tests.kafka.clients.batches import (
     plain,
     polls,
     record,
+    rows,
+    rows_of,
     varint,
 )
 from tests.kafka.clients.reading import column
@@ -41,17 +43,6 @@ COMPRESSORS = {
     "zstd": (4, kafka_codec.zstd_encode),
 }
 COMPRESSED = list(COMPRESSORS)[1:]
-
-# Some are long enough to straddle the decompressors' chunks.
-fields = st.none() | st.binary() | st.builds(bytes.__mul__, st.binary(), st.integers(0, 20_000))
-headers = st.lists(st.tuples(st.text(), fields), max_size=3)
-rows = st.lists(st.tuples(st.integers(0, 2**45), fields, fields, headers), min_size=1, max_size=6)
-
-
-def rows_of(batches):
-    names = "timestamps", "keys", "values", "headers"
-    found = zip(*(column(batches, name) for name in names), strict=True)
-    return [(time, key, value, own or []) for time, key, value, own in found]
 
 
 def compressed(name, body, count, **options):

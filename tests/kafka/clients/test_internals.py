@@ -3,13 +3,17 @@
 When an upgrade moves one of these, the test that fails names it.
 """
 
+import collections
 import inspect
 import operator
 import pkgutil
+import re
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.record import MemoryRecords
+
+from streamnb.consumers.kafka.clients.encoder import Encoder
 
 FETCHER = "kafka.consumer.fetcher:Fetcher"
 MANAGER = "kafka.net.manager:KafkaConnectionManager"
@@ -17,6 +21,9 @@ COORDINATOR = "kafka.coordinator.consumer:ConsumerCoordinator"
 SUBSCRIPTION = "kafka.consumer.subscription_state:SubscriptionState"
 TRANSACTIONS = "kafka.producer.transaction_manager:TransactionManager"
 CLIENT = "kafka.net.compat:KafkaNetClient"
+ACCUMULATOR = "kafka.producer.record_accumulator:RecordAccumulator"
+SENDER = "kafka.producer.sender:Sender"
+PRODUCER_BATCH = "kafka.producer.producer_batch:ProducerBatch"
 
 # The parameters that each starts with.
 SIGNATURES = {
@@ -43,6 +50,12 @@ SIGNATURES = {
     f"{TRANSACTIONS}.last_error.fget": "",
     f"{TRANSACTIONS}.send_offsets_to_transaction": "offsets group_metadata",
     "kafka.producer.transaction_manager:TransactionalRequestResult.wait": "timeout_ms",
+    f"{ACCUMULATOR}._tp_lock": "tp",
+    f"{PRODUCER_BATCH}.__init__": "tp records",
+    "kafka.producer.future:FutureRecordMetadata.__init__": "produce_future batch_index "
+    "timestamp_ms checksum serialized_key_size serialized_value_size serialized_header_size",
+    "kafka.record.memory_records:MemoryRecordsBuilder.set_producer_state": "producer_id "
+    "producer_epoch base_sequence is_transactional",
     f"{CLIENT}.__init__": "net manager",
     f"{CLIENT}.connected": "node_id",
     f"{CLIENT}.throttle_delay": "node_id",
@@ -70,7 +83,8 @@ OVERRIDES = {
     "_coordinator.refresh_committed_offsets_if_needed": (
         "kafka:KafkaConsumer._refresh_committed_offsets"
     ),
-    "self._estimate_size_in_bytes": "kafka:KafkaProducer.send",
+    "self._accumulator.split_and_reenqueue(batch)": f"{SENDER}._dispatch_error",
+    "batch._record_futures[future_index]": f"{ACCUMULATOR}.split_and_reenqueue",
     "self.token_provider.token()": "kafka.net.sasl.oauth:SaslMechanismOAuth.auth_bytes",
     "self._transaction_manager.begin_commit()": "kafka:KafkaProducer.commit_transaction",
     "_transaction_manager.maybe_add_partition_to_transaction(tp)": "kafka:KafkaProducer.send",
@@ -122,6 +136,23 @@ def consumer(broker):
 def test_attribute_of_a_consumer(consumer, path):
     parent, _, name = path.rpartition(".")
     assert hasattr(operator.attrgetter(parent)(consumer), name)
+
+
+def test_attributes_of_a_producer(broker):
+    with KafkaProducer(bootstrap_servers=broker.address, compression_type="lz4") as producer:
+        accumulator = producer._accumulator
+        assert producer.config["compression_attrs"] == 3
+        assert accumulator._batches["topic", 0] == collections.deque()
+        assert accumulator._incomplete.add and not accumulator._closed
+        accumulator._batches.clear()
+
+
+def test_the_encoder_has_what_the_producer_asks_of_a_batch():
+    sources = map(
+        inspect.getsource, map(pkgutil.resolve_name, [ACCUMULATOR, SENDER, PRODUCER_BATCH])
+    )
+    asked = set(re.findall(r"\.records\.(\w+)", "".join(sources)))
+    assert asked - set(dir(Encoder)) == {"append"}  # only KafkaProducer.send leads to that
 
 
 def test_a_request_in_flight_has_the_time_it_was_sent_third(broker):
