@@ -18,11 +18,6 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
-class _Place(msgspec.Struct, gc=False):
-    file: str
-    line: int
-
-
 class JsonWriter:
     """The records that a worker would publish, with a file and line as their source."""
 
@@ -30,14 +25,15 @@ class JsonWriter:
         self._file = file
 
     def write(self, batch: RowBatch, results: Results) -> None:
-        places = list(map(_Place, batch.files, batch.lines))
+        places = {"file": list(batch.files), "line": list(batch.lines)}
         if not results.refusals:
             self._file.writelines(encode_lines(results, places))
             return
         predictions = itertools.chain.from_iterable(encode_parts(results, places))
         refusals = dict(results.refusals)
-        for position, place in enumerate(places):
+        for position, (file, number) in enumerate(zip(*places.values(), strict=True)):
             if refusal := refusals.get(position):
+                place = {"file": file, "line": number}
                 record = {"id": getattr(batch.messages[position], "id", None), "prediction": None}
                 line = msgspec.json.encode(record | {"error": refusal.detail, "source": place})
             else:

@@ -13,19 +13,12 @@ from msgspec import UNSET
 
 from streamnb.consumers.records.message import label_name
 from streamnb.consumers.records.results import Results
+from streamnb.consumers.records.template import Cells, fill
 
 # A token can be as long as its message, and a prediction has to fit in a record.
 MAX_FEATURE_LENGTH = 200
 # Every prediction names every class, so a batch's can be far larger than its messages.
 PART_BYTES = 8 * 1024 * 1024
-
-
-class Source(msgspec.Struct, gc=False):
-    """The Kafka record that a prediction answers."""
-
-    topic: str
-    partition: int
-    offset: int
 
 
 class Shape(NamedTuple):
@@ -37,6 +30,9 @@ class Shape(NamedTuple):
 
 
 _USUAL = Shape()
+#: A list with an item for each message, or an object in which some fields are such lists.
+Sources = list[Any] | dict[str, Any] | None
+Template = list[bytes | Cells]
 
 
 class _ModelState(msgspec.Struct, gc=False):
@@ -51,36 +47,29 @@ class _Prediction(msgspec.Struct, gc=False):
     prediction: Any
     probabilities: Any
     verdict: Any
-    reasons: Any
-    input: Any
-    source: Any
     model: _ModelState
-    replayed: Any
-    joined: Any = UNSET
 
 
 _ENCODER = msgspec.json.Encoder()
+_UNENCODABLE = TypeError, ValueError, OverflowError
 
 
 def encode_lines(
-    results: Results, sources: Sequence[Any] | None = None, shape: Shape = _USUAL
+    results: Results, sources: Sources = None, shape: Shape = _USUAL
 ) -> Iterator[bytes]:
     """The predictions as JSON Lines, a line for each row of `results`, in parts of about
-    `PART_BYTES` at most, besides the ids.
+    `PART_BYTES` at most, besides the ids. `sources` are those of refused messages too."""
+    for template, n_rows in _templates(results, sources, shape):
+        yield fill([*template, b"\n"], n_rows, False)
 
-    `sources` holds a `Source`, or anything else that JSON can hold, for each message of the batch,
-    refused ones included.
-    """
-    sources = None if sources is None else results.of_rows(sources)
-    inputs = [UNSET if kept is None else _json(kept) for kept in results.kept]
-    for start, stop in _parts(results, inputs, shape):
-        part = results if stop - start >= len(results.accepted) else results.cut(start, stop)
-        of_part = None if sources is None else sources[start:stop], inputs[start:stop], shape
-        try:
-            lines = _ENCODER.encode_lines(_records(part, *of_part))
-        except (TypeError, ValueError, OverflowError):
-            lines = b"".join(map(_encode_leniently, _records(part, *of_part)))
-        yield lines
+
+def encode_parts(
+    results: Results, sources: Sources = None, shape: Shape = _USUAL
+) -> Iterator[list[bytes]]:
+    """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
+    part before taking the next."""
+    for template, n_rows in _templates(results, sources, shape):
+        yield fill(template, n_rows, True)
 
 
 def encode_one(results: Results, shape: Shape = _USUAL) -> bytes:
@@ -95,29 +84,34 @@ def encode_one(results: Results, shape: Shape = _USUAL) -> bytes:
         results.prediction if results.thresholds else classes[chances.index(max(chances))],
         dict(zip(map(label_name, classes), chances, strict=True)),
         results.verdicts[0] if results.verdicts else UNSET,
-        UNSET,
-        UNSET,
-        UNSET,
         _ModelState(name or UNSET, results.learned[0], results.alpha, results.min_count),
-        UNSET,
     )
-    return _encode_leniently(record)
+    try:
+        return _ENCODER.encode(record) + b"\n"
+    except _UNENCODABLE:
+        return next(encode_lines(results, None, shape))
 
 
-def encode_parts(
-    results: Results, sources: Sequence[Any] | None = None, shape: Shape = _USUAL
-) -> Iterator[list[bytes]]:
-    """The same as `encode_lines`, with one value for each row. To keep memory bounded, send each
-    part before taking the next."""
-    return (lines.split(b"\n")[:-1] for lines in encode_lines(results, sources, shape))
+def _templates(results: Results, sources: Sources, shape: Shape) -> Iterator[tuple[Template, int]]:
+    inputs = [None if kept is None else _json(kept) for kept in results.kept]
+    for start, stop in _parts(results, inputs, shape):
+        part = results if stop - start >= len(results.accepted) else results.cut(start, stop)
+        of_part = sources if part is results and not results.refusals else _pick(sources, part)
+        yield _template(part, of_part, inputs[start:stop], shape), stop - start
 
 
-def _parts(results: Results, inputs: list[Any], shape: Shape) -> Iterator[tuple[int, int]]:
+def _pick(sources: Any, results: Results) -> Any:
+    if isinstance(sources, dict):
+        return {name: _pick(field, results) for name, field in sources.items()}
+    return [sources[i] for i in results.accepted] if isinstance(sources, list) else sources
+
+
+def _parts(results: Results, inputs: list[bytes | None], shape: Shape) -> Iterator[tuple[int, int]]:
     """Ranges of rows that fit in `PART_BYTES`, or single rows that do not."""
     n_rows, row_bytes = len(results.accepted), _row_bytes(results, shape)
     starts: Sequence[int] = range(0, (n_rows + 1) * row_bytes, row_bytes)
     if inputs:
-        sizes = (row_bytes + (0 if each is UNSET else len(each)) for each in inputs)
+        sizes = (row_bytes + len(each or b"") for each in inputs)
         starts = list(itertools.accumulate(sizes, initial=0))
     start = 0
     while start < n_rows:
@@ -136,52 +130,70 @@ def _row_bytes(results: Results, shape: Shape) -> int:
     return 300 + 6 * characters + 50 * (len(names) + n_reasons)
 
 
-def _json(value: Any) -> msgspec.Raw:
+def _template(
+    results: Results, sources: Sources, inputs: list[bytes | None], shape: Shape
+) -> Template:
+    template: Template = [b'{"id":', _cells(results.ids), b',"prediction":']
+    template += _cells(results.predictions), b',"probabilities":'
+    template += [_cells(_likeliest(results, shape.top_k))] if shape.top_k else _chances(results)
+    if results.verdicts:
+        template += b',"verdict":', _cells(results.verdicts)
+    if results.explanations:
+        template += b',"reasons":', _cells(map(_reasons, results.explanations))
+    if inputs:
+        template.append(_where_given(each and b',"input":' + each for each in inputs))
+    if sources is not None:
+        template += b',"source":', *_value(sources)
+    model = {"name": shape.model_name} if shape.model_name else {}
+    state = {"learned": results.learned, "alpha": results.alpha, "min_count": results.min_count}
+    template += b',"model":', *_value(model | state)
+    if results.replayed:
+        labels = results.labels
+        template.append(_where_given(None if y is None else b',"replayed":true' for y in labels))
+    if results.joined:
+        template.append(_where_given(map((None, b',"joined":true').__getitem__, results.joined)))
+    return [*template, b"}"]
+
+
+def _json(value: Any) -> bytes:
     """Files, records and factories can bring values that UTF-8 or JSON cannot hold."""
     try:
-        return msgspec.Raw(_ENCODER.encode(value))
-    except (TypeError, ValueError, OverflowError):
-        return msgspec.Raw(json.dumps(msgspec.to_builtins(value, enc_hook=str)).encode())
+        return _ENCODER.encode(value)
+    except _UNENCODABLE:
+        return json.dumps(msgspec.to_builtins(value, enc_hook=str)).encode()
 
 
-def _encode_leniently(record: _Prediction) -> bytes:
+def _cells(column: Iterable[Any]) -> Cells:
+    values = column if isinstance(column, list) else list(column)
     try:
-        return _ENCODER.encode(record) + b"\n"
-    except (TypeError, ValueError, OverflowError):
-        fields: list[Any] = [v if v is UNSET else _json(v) for v in msgspec.structs.astuple(record)]
-        return _ENCODER.encode(_Prediction(*fields)) + b"\n"
+        return Cells(_ENCODER.encode_lines(values))
+    except _UNENCODABLE:
+        return Cells(b"".join(_json(value) + b"\n" for value in values))
 
 
-def _records(
-    results: Results, sources: Sequence[Any] | None, inputs: list[Any], shape: Shape
-) -> Iterator[_Prediction]:
-    absent = itertools.repeat(UNSET)
-    replayed = (UNSET if label is None else True for label in results.labels)
-    return map(
-        _Prediction,
-        results.ids,
-        results.predictions,
-        _likeliest(results, shape.top_k) if shape.top_k else _probabilities(results),
-        results.verdicts or absent,
-        map(_reasons, results.explanations) if results.explanations else absent,
-        inputs or absent,
-        absent if sources is None else sources,
-        map(
-            _ModelState,
-            itertools.repeat(shape.model_name or UNSET),
-            results.learned,
-            itertools.repeat(results.alpha),
-            itertools.repeat(results.min_count),
-        ),
-        replayed if results.replayed else absent,
-        map((UNSET, True).__getitem__, results.joined) if results.joined else absent,
-    )
+def _where_given(fields: Iterable[bytes | None]) -> Cells:
+    return Cells(b"".join((field or b"") + b"\n" for field in fields))
+
+
+def _value(value: Any) -> Template:
+    """A list is a column, and so is a list in an object. All else is the same in every row."""
+    if not isinstance(value, dict):
+        return [_cells(value) if isinstance(value, list) else _json(value)]
+    template: Template = []
+    for key, field in zip(_keys(tuple(value)), value.values(), strict=True):
+        template += key, *_value(field)
+    return [b"{", *template, b"}"]
+
+
+@functools.lru_cache(maxsize=16)
+def _keys(names: tuple[str, ...]) -> list[bytes]:
+    return [b"," * bool(place) + _json(name) + b":" for place, name in enumerate(names)]
 
 
 def _likeliest(results: Results, count: int) -> Iterable[Any]:
     """A pass for each place is quicker than a sort, and leaves ties in the order of the classes."""
     if not (count := min(count, len(results.classes))):
-        return itertools.repeat({})
+        return [{}] * len(results.accepted)
     left, rows = results.probabilities.copy(), np.arange(len(results.accepted))
     columns = np.empty((len(rows), count + 1), np.intp)
     for place in range(count):
@@ -196,22 +208,13 @@ def _likeliest(results: Results, count: int) -> Iterable[Any]:
     return map(dict, pairs)
 
 
-def _probabilities(results: Results) -> Iterable[Any]:
+def _chances(results: Results) -> Template:
     names, known = tuple(map(label_name, results.classes)), results.known_classes
-    if names and known and known[0] == len(names) and (struct := _struct_of(names)):
-        return map(struct, *results.probabilities.T.tolist())
-    rows = zip(known, results.probabilities.tolist(), strict=True)
-    return (dict(zip(names[:count], row, strict=False)) for count, row in rows)
-
-
-@functools.lru_cache(maxsize=8)
-def _struct_of(names: tuple[str, ...]) -> type | None:
-    """A struct is much cheaper than a dict, but cannot have keys that JSON must escape."""
-    renamed = {f"class{number}": name for number, name in enumerate(names)}
-    try:
-        return msgspec.defstruct("Probabilities", list(renamed), rename=renamed, gc=False)
-    except ValueError:
-        return None
+    if known[0] < len(names):
+        rows = zip(known, results.probabilities.tolist(), strict=True)
+        return [_cells(dict(zip(names[:count], row, strict=False)) for count, row in rows)]
+    cells = _cells(results.probabilities.ravel().tolist())
+    return [b"{", *(piece for key in _keys(names) for piece in (key, cells)), b"}"]
 
 
 def _reasons(explanation: Any) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, log_loss
 from streamnb import MultinomialNB, SpamFilter, Tokenizer
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
-from streamnb.consumers.records.predictions import Source, encode_lines, encode_one
+from streamnb.consumers.records.predictions import encode_lines, encode_one
 from streamnb.consumers.serving.metrics import WINDOW
 from tests.corpora import corpus_rows
 from tests.serving.helpers import processor, reasons, records
@@ -41,7 +41,7 @@ def test_mail_with_no_id_is_one_report():
 
 def test_a_prediction_record():
     batch = [*TAUGHT, Refusal(Reason.NOT_JSON, ""), Message("cash", "spam", id="m1")]
-    sources = [Source("mail.labels", 0, offset) for offset in range(4)]
+    sources = {"topic": "mail.labels", "partition": 0, "offset": list(range(4))}
     first, second, last = records(processor().predict_then_learn(batch), sources)
     assert (first["prediction"], first["probabilities"]) == (None, {})
     assert second["probabilities"] == {"spam": 1.0}

@@ -17,7 +17,6 @@ from streamnb.consumers.kafka.state.recent import read_recent
 from streamnb.consumers.kafka.state.replica import Replica
 from streamnb.consumers.monitoring.traffic import Traffic
 from streamnb.consumers.records.message import is_labelled, label_name
-from streamnb.consumers.records.predictions import Source
 
 log = logging.getLogger(__name__)
 
@@ -26,21 +25,29 @@ _MOST_ANSWERS = 1000
 _MOST_EVENTS = 100
 
 
+class _Source(msgspec.Struct, gc=False):
+    """The Kafka record that a prediction answers."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
 class _Answer(NamedTuple):
     time: int
-    source: Source
+    source: _Source
     #: The predicted class, or the reason for a refusal.
     outcome: Any
     detail: str | None = None
 
 
 class _Prediction(msgspec.Struct):
-    source: Source
+    source: _Source
     prediction: str | int | float | bool | None
 
 
 class _Error(msgspec.Struct):
-    source: Source
+    source: _Source
     reason: str
     detail: str | None
 

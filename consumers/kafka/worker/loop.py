@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, repeat
+from itertools import islice
 
 from streamnb.consumers.errors import OutOfRange, Unavailable
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
@@ -17,7 +17,7 @@ from streamnb.consumers.kafka.worker.poll_size import PollSize
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Retrier
 from streamnb.consumers.kafka.worker.routes import outcomes_of
-from streamnb.consumers.records.predictions import PART_BYTES, Shape, Source, encode_parts
+from streamnb.consumers.records.predictions import PART_BYTES, Shape, encode_parts
 from streamnb.consumers.records.results import Results
 
 # How long an idle loop goes without looking at anything else.
@@ -116,13 +116,14 @@ class Loop:
         """With many classes, predictions are far larger than their inputs, and go out in parts."""
         answers, size = Answers([], [], [], []), 0
         topics, is_routed = self.follower.topics, self.outbox.has_routes
-        sources = list(map(Source, repeat(batch.topic), repeat(batch.partition), batch.offsets))
+        place = {"topic": batch.topic, "partition": batch.partition}
         for start, results in self.retrier.call(partial(self._results, batch)):
             stop = start + len(results.accepted) + len(results.refusals)
             rows = map(start.__add__, results.accepted)
             outcomes = iter(outcomes_of(results, batch.topic, topics) if is_routed else ())
             answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
-            for part in encode_parts(results, sources[start:stop], self.shape):
+            sources = place | {"offset": list(batch.offsets[start:stop])}
+            for part in encode_parts(results, sources, self.shape):
                 if size >= PART_BYTES:
                     self._send(batch, answers)
                     self.retrier.call(self.outbox.flush)
