@@ -113,8 +113,7 @@ class RecordBatch:
 
     @property
     def is_consecutive(self) -> bool:
-        first = self.start
-        return list(self.offsets) == list(range(first, first + len(self)))
+        return self.stop - self.start == len(self)  # since offsets only rise
 
 
 @dataclass(frozen=True)

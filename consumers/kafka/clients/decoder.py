@@ -158,6 +158,8 @@ class Decoder:
     _decompressor: Any
     _input: _Input
     _size: longlong  # of what the current `take` has gathered
+    _last_time: longlong
+    _last_time_object: Any  # most records can share it
 
     # The current batch
     _base_offset: longlong
@@ -324,7 +326,9 @@ class Decoder:
             self._size = size_before
             return False
         timestamp: longlong = self._timestamp + (0 if self._has_one_timestamp else delay)
-        timestamps.append(timestamp)
+        if timestamp != self._last_time or self._last_time_object is None:
+            self._last_time, self._last_time_object = timestamp, timestamp
+        timestamps.append(self._last_time_object)
         keys.append(key)
         values.append(value)
         headers.append(own_headers)

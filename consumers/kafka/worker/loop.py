@@ -17,6 +17,7 @@ from streamnb.consumers.kafka.worker.poll_size import PollSize
 from streamnb.consumers.kafka.worker.reporter import Reporter
 from streamnb.consumers.kafka.worker.retry import Retrier
 from streamnb.consumers.kafka.worker.routes import outcomes_of
+from streamnb.consumers.records.columns import lengths
 from streamnb.consumers.records.predictions import PART_BYTES, Shape, encode_parts
 from streamnb.consumers.records.results import Results
 
@@ -119,7 +120,7 @@ class Loop:
         place = {"topic": batch.topic, "partition": batch.partition}
         for start, results in self.retrier.call(partial(self._results, batch)):
             stop = start + len(results.accepted) + len(results.refusals)
-            rows = map(start.__add__, results.accepted)
+            rows = map(start.__add__, results.accepted) if start else iter(results.accepted)
             outcomes = iter(outcomes_of(results, batch.topic, topics) if is_routed else ())
             answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
             sources = place | {"offset": list(batch.offsets[start:stop])}
@@ -131,7 +132,7 @@ class Loop:
                 answers.rows.extend(islice(rows, len(part)))
                 answers.outcomes.extend(islice(outcomes, len(part)))
                 answers.predictions.extend(part)
-                size += sum(map(len, part))
+                size += lengths(part)[0]
             self.reporter.answered(batch, start, results)
         self._send(batch, answers)
         self.reporter.published(batch)

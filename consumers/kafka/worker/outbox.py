@@ -12,6 +12,7 @@ from streamnb.consumers.kafka.clients.writer import RecordLimit, record_bytes
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.state.answers import copied_headers, error_record
 from streamnb.consumers.kafka.state.topics import Topics
+from streamnb.consumers.records.columns import lengths
 from streamnb.consumers.records.message import Reason, Refusal
 
 FLUSH_TIMEOUT = 5.0
@@ -81,7 +82,7 @@ class Outbox:
             producer.close()
 
     def _publish(self, batch: RecordBatch, answers: Answers) -> list[tuple[int, Refusal]]:
-        self._bytes += batch.size + sum(map(len, answers.predictions))
+        self._bytes += batch.size + lengths(answers.predictions)[0]
         self._bytes += _ERROR_HEADERS_BYTES * len(answers.refusals)
         if not self._producer:
             return []
@@ -118,7 +119,7 @@ class Outbox:
         for topic, wanted in self._routes.items():
             if chosen := list(compress(range(len(rows)), map(wanted.__contains__, outcomes))):
                 copies = [values[each] for each in chosen]
-                self._bytes += sum(map(len, copies))
+                self._bytes += lengths(copies)[0]
                 producer.send(
                     self._partition_for(topic, batch),
                     [self._key_for(topic, batch, rows[each], keys[each]) for each in chosen],
@@ -149,7 +150,7 @@ class Outbox:
         self, keys: Sequence[bytes | None], values: Sequence[bytes], headers: list[Headers] | None
     ) -> bool:
         """A quick test for a whole batch, which nearly always says no."""
-        largest = max(map(len, values), default=0) + max(map(len, filter(None, keys)), default=0)
+        largest = lengths(values)[1] + lengths(keys)[1]
         if headers:
             largest += max(record_bytes(None, None, each) for each in headers)
         needs_key = self._limits[self._topics.predictions].needs_key
