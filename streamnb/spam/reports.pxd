@@ -1,4 +1,5 @@
 from streamnb.spam.counts cimport Update
+from streamnb.spam.digest_table cimport DigestTable
 from streamnb.statistics.event cimport Event
 
 cdef packed struct Report:  # as model files hold it
@@ -9,7 +10,8 @@ cdef packed struct Report:  # as model files hold it
 cdef bytes key_of(bytes report_id, Event event)
 
 cdef class Reports:
-    cdef object by_key, unnamed
+    cdef DigestTable by_key
+    cdef object unnamed
     cdef bint upgraded
 
     cdef bint find(self, bytes key, Report* report) except -1

@@ -1,6 +1,6 @@
 """What each report added, so that a repeat is ignored and a correction takes back just that."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from typing import Any
 
 import cython
@@ -8,13 +8,13 @@ import numpy as np
 from cython import Py_ssize_t, p_char
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.spam.digest import Digest, siphash
+from cython.cimports.streamnb.spam.digest_table import KEY_SIZE, DigestTable
 from cython.cimports.streamnb.spam.reports import Report
 from cython.cimports.streamnb.statistics.event import Event
 
 MOST_REPORTS = 100_000
 MOST_UNNAMED = 10_000
 
-KEY_SIZE = cython.declare(Py_ssize_t, 16)
 REPORT = np.dtype(
     [("c", "u1"), ("n_learned", "i8"), ("weight", "f8"), ("count", "f8"), ("adjustment", "f8")]
 )
@@ -45,28 +45,27 @@ class Reports:
     """
 
     def __init__(self) -> None:
-        self.by_key: Any = OrderedDict()
+        self.by_key: DigestTable = DigestTable(cython.sizeof(Report))
         self.unnamed: Any = deque(maxlen=MOST_UNNAMED)  # each a key and its report, joined
         self.upgraded: bool = False  # whether any came from model file format 1
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def find(self, key: bytes, report: cython.pointer[Report]) -> cython.bint:
-        found: bytes = cython.cast(dict, self.by_key).get(key)  # skips a method call
-        if found is not None:
-            memcpy(report, cython.cast(p_char, found), cython.sizeof(Report))
-        return found is not None
+        found: cython.p_uchar = self.by_key.find(key)
+        if found:
+            memcpy(report, found, cython.sizeof(Report))
+        return found != cython.NULL
 
     @cython.cfunc
     def remember(self, key: bytes, report: Report) -> cython.int:
-        self.by_key[key] = packed(report)
-        if len(self.by_key) > MOST_REPORTS:
-            self.by_key.popitem(last=False)
+        self.by_key.put(key, cython.address(report))
+        self.by_key.keep_latest(MOST_REPORTS)
         return 0
 
     @cython.cfunc
     def forget(self, key: bytes) -> cython.int:
-        del self.by_key[key]
+        self.by_key.drop(key)
         return 0
 
     @cython.cfunc
@@ -94,9 +93,8 @@ class Reports:
         return False
 
     def state(self) -> dict[str, Any]:
-        # A plain dict's views are in the same order here, and several times as fast.
-        lists = dict.keys(self.by_key), dict.values(self.by_key), reversed(self.unnamed)
-        keys, reports, unnamed = [np.frombuffer(b"".join(each), np.uint8) for each in lists]
+        keys, reports = self.by_key.dump()
+        unnamed = np.frombuffer(b"".join(reversed(self.unnamed)), np.uint8)
         return {"keys": keys, "reports": reports, "unnamed": unnamed, "upgraded": self.upgraded}
 
     def check(self, state: dict[str, Any]) -> None:
@@ -112,11 +110,12 @@ class Reports:
 
     def absorb(self, state: dict[str, Any]) -> None:
         size: Py_ssize_t = cython.sizeof(Report)
-        self.by_key.update(
-            zip(pieces(state["keys"], KEY_SIZE), pieces(state["reports"], size), strict=True)
-        )
-        while len(self.by_key) > MOST_REPORTS:
-            self.by_key.popitem(last=False)
+        key: bytes
+        value: bytes
+        keys, values = pieces(state["keys"], KEY_SIZE), pieces(state["reports"], size)
+        for key, value in zip(keys, values, strict=True):
+            self.by_key.put(key, cython.cast(p_char, value))
+        self.by_key.keep_latest(MOST_REPORTS)
         self.unnamed.extendleft(pieces(state["unnamed"], KEY_SIZE + size))
         self.upgraded |= bool(state["upgraded"])
 

@@ -1,7 +1,9 @@
 """Repeated and corrected reports."""
 
+import copy
 import email
 import pickle
+import random
 
 import numpy as np
 import pytest
@@ -228,6 +230,24 @@ def test_only_the_latest_reports_are_remembered(monkeypatch):
     assert ours.n_learned == 4
     ours.learn_one(PITCH, "spam", id=0)
     assert ours.n_learned == 5
+
+
+@pytest.mark.parametrize("most", [1, 7, 60])
+def test_reports_come_and_go_in_order_of_arrival(monkeypatch, most):
+    monkeypatch.setattr(reports, "MOST_REPORTS", most)
+    rng, ours, expected = random.Random(most), trained(), {}
+    for step in range(3000):
+        id, label, before = rng.randrange(2 * most), rng.choice(["spam", "ham"]), ours.n_learned
+        if rng.random() < 0.2:
+            assert ours.forget_one(ODD, id=id) == bool(expected.pop(id, None))
+        else:
+            ours.learn_one(ODD, label, id=id)
+            assert ours.n_learned - before == (id not in expected)
+            expected[id] = label
+        if len(expected) > most:
+            del expected[next(iter(expected))]
+        if step % 500 == 0:
+            ours = copy.deepcopy(ours)
 
 
 @pytest.mark.parametrize("label", ["spam", "ham"])

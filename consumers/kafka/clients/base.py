@@ -13,7 +13,7 @@ Offsets = dict[Partition, int]
 
 # More records a poll save no more CPU time.
 POLL_RECORDS = 5000
-# Nor do larger batches.
+# Nor do larger batches in librdkafka.
 BATCH_BYTES = 256 * 1024
 # A poll ends with the record that takes it past this, however well the records were compressed.
 POLL_BYTES = 8 * 1024 * 1024

@@ -87,7 +87,7 @@ class Producer:
             config = producer_config(
                 connection,
                 **config,
-                batch_size=min(base.BATCH_BYTES, max_bytes),
+                batch_size=max_bytes,  # each request costs as much as a thousand records
                 max_request_size=max_bytes,
                 linger_ms=_LINGER_MS,
                 delivery_timeout_ms=base.DELIVERY_TIMEOUT_MS,
