@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.columns import map_distinct
 from streamnb.consumers.records.message import Message, Reason, Refusal
-from streamnb.consumers.records.values import as_cell, read_categories, read_code, read_values
+from streamnb.consumers.records.values import as_cell, read_code, read_values
 
 from .batch import RowBatch
 from .columns import Sample, SchemaGuesser
@@ -65,7 +66,7 @@ class TableFile:
         parts: dict[str, Sequence[Any]]
         parts = {part: _as_text(cells.columns[name]) for part, name in fields.items()}
         if "label" in parts:
-            parts["label"] = read_categories(parts["label"], read_code)
+            parts["label"] = map_distinct(read_code, parts["label"])
         if "id" in parts:
             parts["id"] = [cell.strip() or None for cell in parts["id"]]
         if name := fields.get("weight"):

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from types import NoneType
 from typing import Any
 
+from streamnb.consumers.records.columns import as_records, types
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import Schema, find, is_metadata
 from streamnb.consumers.records.table import Table, TooManySpellings, first_of, objects
@@ -124,11 +125,7 @@ class RecordReader:
     def _from_columns(self, table: Table, problems: Problems) -> list[dict[str, Any]]:
         names = self._columns
         columns = [self._typed(name, table.column(name, True), problems) for name in names]
-        rows = list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
-        for name, values in zip(names, columns, strict=True):
-            for row in compress(rows, [each is None for each in values]) if None in values else ():
-                del row[name]
-        return rows
+        return as_records(names, columns)
 
     def _from_objects(self, found: list[Any], problems: Problems) -> list[Any]:
         unwanted = self._not_features
@@ -144,14 +141,14 @@ class RecordReader:
 
 def with_refusals(records: list[Any], messages: list[Message | Refusal]) -> list[Message | Refusal]:
     """Each record that could not be decoded keeps its own refusal."""
-    if Refusal not in map(type, records):
+    if Refusal not in types(records):
         return messages
     return [r if type(r) is Refusal else m for r, m in zip(records, messages, strict=True)]
 
 
 def _checked(part: str, values: list[Any], name: str, problems: Problems) -> list[Any]:
     allowed = _JSON_TYPES[part]
-    if set(map(type, values)) <= allowed:
+    if types(values) <= allowed:
         return values
     if part == "weight" and is_metadata(name):  # a header holds a number only as text
         problem = f"{name} is not a number"

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import repeat
 from typing import Any
 
+from streamnb.consumers.records.columns import all_keys, has_none, types, values_at
 from streamnb.consumers.records.schema import fold, is_metadata
 
 Record = dict[str, Any]
@@ -48,8 +48,8 @@ class Table:
         """Dots lead into objects, unless a field has them in its own name."""
         values = list(self._metadata(name)) if self._metadata and is_metadata(name) else None
         for table, key in self._places(name, any_case):
-            values = first_of(values, list(map(dict.get, table.records, repeat(key))))
-            if None not in values:
+            values = first_of(values, values_at(table.records, key))
+            if not has_none(values):
                 break
         return [None] * len(self.records) if values is None else values
 
@@ -69,7 +69,7 @@ class Table:
         head, dot, rest = name.partition(".")
         for key in self._spellings(head, any_case) if dot else ():
             if key not in self._children:
-                self._children[key] = Table(objects([each.get(key) for each in self.records]))
+                self._children[key] = Table(objects(values_at(self.records, key)))
             yield from self._children[key]._places(rest, any_case)
 
     def _spellings(self, name: str, any_case: bool) -> Iterator[str]:
@@ -84,7 +84,7 @@ class Table:
 
     @cached_property
     def _keys(self) -> set[str]:
-        return set().union(*self.records)
+        return all_keys(self.records)
 
     @cached_property
     def _by_fold(self) -> dict[str, list[str]]:
@@ -96,6 +96,8 @@ class Table:
 
 def objects(values: list[Any]) -> list[Record]:
     """With an empty one in place of whatever is not an object."""
+    if types(values) == {dict}:
+        return values
     return [value if type(value) is dict else _EMPTY for value in values]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
+from streamnb.consumers.records.columns import map_distinct, types
 from streamnb.consumers.records.schema import ColumnType
 
 # "NA" and "None" are missing numbers, but as categories they may be Namibia or "no garage".
@@ -73,11 +74,6 @@ def read_code(cell: str) -> bool | int | str | None:
     return int(text) if _WHOLE.fullmatch(text) else BOOLEANS.get(text.lower(), text)
 
 
-def read_categories(cells: Sequence[str], read: Callable[[str], Any]) -> list[Any]:
-    known = {cell: read(cell) for cell in set(cells)}
-    return list(map(known.__getitem__, cells))
-
-
 def read_numbers(cells: Sequence[str], decimal: str, bad: Callable[[int], object]) -> list[Any]:
     """`bad` is called with the position of each cell that is no number."""
     joined = "".join(cells)
@@ -109,9 +105,9 @@ def read_cells(
         case "text":
             return cells
         case "category":
-            return read_categories(cells, read_category)
+            return map_distinct(read_category, cells)
         case "code":
-            return read_categories(cells, read_code)
+            return map_distinct(read_code, cells)
     return read_numbers(cells, decimal, bad)
 
 
@@ -121,11 +117,11 @@ def read_values(
     """JSON's values, each as its text would be read in a table. With no `kind`, JSON's own type
     decides. No value's meaning depends on the others."""
     native = _NATIVE.get(kind, {type(None)})
-    found = set(map(type, values))
+    found = types(values)
     if found <= native:
         return values
-    if kind == "category" and found <= {type(None), str, int}:  # True would pass for 1
-        return read_categories(values, lambda value: read_category(as_cell(value)))
+    if kind == "category" and found <= {type(None), str, int, bool}:
+        return map_distinct(lambda value: read_category(as_cell(value)), values)
     rows = range(len(values))
     if found & native:
         rows = [row for row in rows if type(values[row]) not in native]  # type: ignore[assignment]

@@ -1,15 +1,17 @@
 """What a model is given of a message."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import cython
 import msgspec
 
 from streamnb.consumers.records.emails import email_bytes, email_text
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import TEXT_FEATURE
+from streamnb.errors import is_caused_by_input
 from streamnb.kinds import Reads
 from streamnb.spam.attachments import without_unread_bodies
 from streamnb.spam.mail import Mail
@@ -20,6 +22,25 @@ class ModelInput(NamedTuple):
 
     read: Callable[[Message], Any]
     refusal: Refusal
+
+
+def read_inputs(
+    model_input: ModelInput,
+    batch: Iterable[Message | Refusal],
+    refuse: Callable[[BaseException], Refusal],
+) -> list[Any]:
+    """What the model is given of each message, or a refusal."""
+    read, nothing_to_read = model_input
+    inputs: list = []
+    for item in batch:
+        try:
+            found = item if type(item) is Refusal else read(item)  # type: ignore[arg-type]
+        except BaseException as error:
+            if not is_caused_by_input(error):
+                raise
+            found = refuse(error)
+        inputs.append(nothing_to_read if found is None else found)
+    return inputs
 
 
 def without_attachments(message: Message) -> Message:
@@ -41,6 +62,7 @@ def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
     return {**message.features, "email": email} if message.features else email
 
 
+@cython.cfunc
 def _text(message: Message) -> str | None:
     if message.text is None and message.email is not None:
         mail = Mail(email_bytes(message.email))

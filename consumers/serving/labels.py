@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.columns import map_distinct
 from streamnb.consumers.records.message import Reason, Refusal, label_name
 
 # Every prediction lists every class.
@@ -78,10 +79,7 @@ class Labels:
 
     def read(self, labels: list[Any], optional: bool) -> list[Any]:
         """The `meaning` of each."""
-        if set(map(type, labels)) - {type(None)} in (set(), {str}, {int}, {bool}):
-            meanings = {label: self.meaning(label, optional) for label in set(labels)}
-            return list(map(meanings.__getitem__, labels))
-        return [self.meaning(label, optional) for label in labels]
+        return map_distinct(lambda label: self.meaning(label, optional), labels)
 
     def meaning(self, label: Any, optional: bool) -> Any:
         """A known class, one that is yet to be added, a refusal, or None for an optional label

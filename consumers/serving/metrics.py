@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.consumers.records.columns import has_none
 from streamnb.consumers.records.message import label_name
 from streamnb.consumers.records.results import Results
 
@@ -60,13 +61,13 @@ class RollingMetrics:
     def update(self, results: Results, n_learned: int | None = None) -> None:
         """With the model's `n_learned` after the batch, labels that did not raise it are left out:
         the spam filter had learned those messages before it predicted them."""
-        untaught = results.known_classes.count(0)
+        untaught = results.n_untaught
         probabilities, labels = results.probabilities[untaught:], results.labels[untaught:]
         best, learned = results.columns[untaught:], results.learned
         rows = None
         if n_learned is not None and labels and n_learned - learned[untaught] < len(labels):
             rows = (np.diff([*learned[untaught:], n_learned]) > 0).tolist()
-        elif None in labels:
+        elif has_none(labels):
             rows = [label is not None for label in labels]
         if rows:
             probabilities, best = probabilities[rows], best[rows]

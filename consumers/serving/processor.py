@@ -6,7 +6,9 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple, cast
 
+from streamnb.consumers.records.columns import attributes, has_none, lengths, types
 from streamnb.consumers.records.message import (
+    MAX_ID_LENGTH,
     KeptMessage,
     Message,
     Reason,
@@ -16,17 +18,17 @@ from streamnb.consumers.records.message import (
 )
 from streamnb.consumers.records.results import Results
 from streamnb.consumers.serving.corrections import is_correction
+from streamnb.consumers.serving.inputs import read_inputs
 from streamnb.consumers.serving.labels import FORGET, Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.runner import Block, Events, Runner, stack
 from streamnb.consumers.serving.unlearning import plan_unlearning
-from streamnb.errors import EventError, SizeLimitError, WeightLimitError, is_caused_by_input
+from streamnb.errors import EventError, SizeLimitError, WeightLimitError
 
 Messages = Sequence[Message | Refusal]
 _Learn = Callable[..., Results]
 
 _MAX_DETAIL_LENGTH = 300
-_ID, _LABEL, _WEIGHT, _JOINED = map(operator.attrgetter, ("id", "label", "weight", "joined"))
 
 
 class _Rows(NamedTuple):
@@ -144,12 +146,11 @@ class Processor:
     def _undoing(self, batch: Messages) -> list[int]:
         """The positions of the messages that take an earlier label back."""
         found: set[int] = set()
-        if [each.replaces for each in batch].count(None) < len(batch):
+        if attributes(batch, "replaces").count(None) < len(batch):
             replacing = (row for row, each in enumerate(batch) if each.replaces is not None)
             found.update(row for row in replacing if is_correction(batch[row]))
-        for row, each in enumerate(batch if self._labels.forgets else ()):
-            if isinstance(each, Message) and each.label == FORGET:
-                found.add(row)
+        if self._labels.forgets and FORGET in (labels := attributes(batch, "label")):
+            found.update(row for row, label in enumerate(labels) if label == FORGET)
         return sorted(found)
 
     def _replace(self, message: Message, learn: _Learn, labels_optional: bool) -> Results:
@@ -216,16 +217,16 @@ class Processor:
         results.refusals.sort(key=operator.itemgetter(0))
         results.classes, results.thresholds = model.classes_, self.served.settings.thresholds
         results.probabilities = stack(work.blocks, results.classes)
-        if work.labels_optional and self._labels.forgets and None in results.labels:
+        if work.labels_optional and self._labels.forgets and has_none(results.labels):
             rows_of = enumerate(zip(results.accepted, results.labels, strict=True))
             results.forgetting = [
                 i for i, (at, y) in rows_of if y is None and is_labelled(batch[at])
             ]
-        if work.scoring and KeptMessage in map(type, batch):
+        if work.scoring and KeptMessage in types(batch):
             results.kept = [getattr(batch[i], "kept", None) for i in results.accepted]
         has_labels = work.labelled or results.ignored_labels
-        if work.scoring and has_labels and any(map(_JOINED, rows.messages)):
-            results.joined = list(map(bool, map(_JOINED, results.of_rows(batch))))
+        if work.scoring and has_labels and any(attributes(rows.messages, "joined")):
+            results.joined = list(map(bool, attributes(results.of_rows(batch), "joined")))
         return results
 
     def _usable(self, batch: Messages, work: _Pass) -> _Rows:
@@ -235,25 +236,14 @@ class Processor:
             messages = [batch[i] for i in positions]
         inputs = self._inputs(messages)
         rows = _Rows(positions, messages, inputs, inputs)
-        if Refusal in map(type, inputs):
+        if Refusal in types(inputs):
             refused = [type(each) is Refusal for each in inputs]
             work.results.refusals.extend(compress(zip(positions, inputs, strict=True), refused))
             rows = rows.pick([row for row, is_refused in enumerate(refused) if not is_refused])
-        return rows._replace(labels=list(map(_LABEL, rows.messages)))
+        return rows._replace(labels=attributes(rows.messages, "label"))
 
     def _inputs(self, batch: Messages) -> list[Any]:
-        """What the model is given of each message, or a refusal."""
-        read, nothing_to_read = self.served.input
-        inputs = []
-        for item in batch:
-            try:
-                found = item if type(item) is Refusal else read(item)  # type: ignore[arg-type]
-            except BaseException as error:
-                if not is_caused_by_input(error):
-                    raise
-                found = _refusal(error)
-            inputs.append(nothing_to_read if found is None else found)
-        return inputs
+        return read_inputs(self.served.input, batch, _refusal)
 
     def _run_labelled(self, rows: _Rows, work: _Pass) -> None:
         """A new class changes what the labels after it mean, so the batch is cut after each."""
@@ -284,7 +274,7 @@ class Processor:
     def _run(self, rows: _Rows, work: _Pass) -> None:
         if not rows.positions:
             return
-        results, ids = work.results, list(map(_ID, rows.messages))
+        results, ids = work.results, attributes(rows.messages, "id")
         events = Events(rows.inputs)
         if work.learning or work.checking:
             events = Events(rows.inputs, rows.labels, _weights(rows.messages), ids)
@@ -299,7 +289,8 @@ class Processor:
             return compress(column, kept) if kept else column
 
         results.accepted += accepted(rows.positions)
-        results.ids += map(short_id, accepted(ids))
+        are_short = lengths(ids)[1] <= MAX_ID_LENGTH
+        results.ids += accepted(ids) if are_short else map(short_id, accepted(ids))
         if work.labelled:
             results.labels += accepted(rows.labels)
         if work.scoring:
@@ -325,7 +316,7 @@ def _refusal(error: BaseException) -> Refusal:
 
 
 def _weights(messages: list[Message]) -> list[float] | None:
-    weights = list(map(_WEIGHT, messages))
+    weights = attributes(messages, "weight")
     if weights.count(None) == len(weights):
         return None
     return [1.0 if weight is None else weight for weight in weights]

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from streamnb.consumers.records.columns import map_short
 from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, refuse_structure
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.errors import is_caused_by_input
@@ -50,11 +51,10 @@ class JsonParser(Generic[Parsed]):
         self._max_bytes, self._short = max_bytes, min(_SHORT, max_bytes)
 
     def parse(self, payloads: Sequence[bytes | None]) -> list[Parsed | Refusal]:
-        parse, short, parse_one = self._parse, self._short, self.parse_one
         try:
-            return [parse(p) if p and len(p) <= short else parse_one(p) for p in payloads]
+            return map_short(self._parse, payloads, self._short, self.parse_one)
         except Exception:
-            return [parse_one(payload) for payload in payloads]
+            return list(map(self.parse_one, payloads))
 
     def parse_one(self, payload: bytes | None) -> Parsed | Refusal:
         if (refusal := refuse_size(payload, self._max_bytes)) or payload is None:
