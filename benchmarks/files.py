@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from benchmarks.harness import Row, corpus_path, corpus_rows
 
 ROWS = 1_000_000
@@ -21,6 +23,11 @@ PEER_ROWS = {"river": 10_000, "scikit-learn": 100_000}
 STREAMNB = [sys.executable, "-m", "streamnb.consumers"]
 PEERS = [sys.executable, "-m", "benchmarks.file_peers"]
 JOBS = ("evaluate", "train", "predict")
+_WRITERS = {
+    ".json": lambda frame, path: frame.to_json(path, orient="records"),
+    ".parquet": lambda frame, path: frame.to_parquet(path),
+    ".xlsx": lambda frame, path: frame.to_excel(path, index=False, engine="xlsxwriter"),
+}
 
 # A child's peak memory starts at its parent's, so a small process stands in between.
 _MEASURE = """
@@ -56,6 +63,12 @@ def cost(*command: str | Path, repeats: int = 2) -> Cost:
 def write(path: Path, count: int) -> Path:
     """The SMS corpus over and over, in the format that the file's name asks for."""
     rows = [(row["label"], row["text"]) for row in corpus_rows("sms")]
+    if path.suffix in _WRITERS:
+        frame = pd.DataFrame(
+            itertools.islice(itertools.cycle(rows), count), columns=["label", "text"]
+        )
+        _WRITERS[path.suffix](frame, path)
+        return path
     with path.open("w", encoding="utf-8", newline="") as file:
         if path.suffix == ".csv":
             table = itertools.islice(itertools.cycle(rows), count)
@@ -109,7 +122,9 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         long, tenth = write(folder / "long.jsonl", ROWS), write(folder / "tenth.jsonl", ROWS // 10)
-        for label, data in [("JSON Lines", long), ("CSV", write(folder / "long.csv", ROWS))]:
+        formats = {"JSON Lines": "jsonl", "CSV": "csv", "a JSON array": "json"}
+        for label, suffix in (formats | {"Parquet": "parquet", "Excel": "xlsx"}).items():
+            data = write(folder / f"long.{suffix}", ROWS)
             rate = ROWS / ours("evaluate", data).wall
             title = f"`evaluate`, {ROWS:,} rows of {label}"
             yield Row(title, rate, "rows/s", target=200_000, higher_is_better=True)

@@ -128,7 +128,10 @@ class Dataset:
                     self._purpose = dataclasses.replace(self._purpose, schema=reader.schema)
                     name = reader.name if count == 1 else f"{count} files, such as {reader.name}"
                     self.description = [f"{name}: {reader.describe()}", describe_columns(reader)]
-                yield from map(self._spellings.unify, reader.batches())
+                batches = reader.batches()
+                yield from (
+                    map(self._spellings.unify, batches) if self._purpose.needs_labels else batches
+                )
 
     def _mail(self, classes: list[tuple[str, Path]]) -> Iterator[RowBatch]:
         inputs = self._inputs

@@ -19,7 +19,7 @@ from .batch import RowBatch
 from .columns import SchemaGuesser
 from .features import FeatureColumns
 from .options import Inputs, Purpose
-from .sources import BLOCK_CHARS, SAMPLE_BLOCKS, SAMPLE_ROWS, Block
+from .sources import BLOCK_CHARS, SAMPLE_BLOCKS, SAMPLE_ROWS, split_lines
 
 _LISTED_DEPTH = 6
 _RECORDS = JsonParser(Record)
@@ -32,9 +32,9 @@ class Payloads(NamedTuple):
     values: list[bytes]
 
 
-def split_lines(blocks: Iterator[Block]) -> Iterator[Payloads]:
-    for first, lines in blocks:
-        yield Payloads(range(first, first + len(lines)), list(map(str.encode, lines)))
+def json_lines(chunks: Iterator[str], name: str) -> Iterator[Payloads]:
+    for first, lines in split_lines(map(str.encode, chunks), b"\n", name):
+        yield Payloads(range(first, first + len(lines)), lines)
 
 
 class JsonFile:
@@ -131,7 +131,11 @@ def _sample(name: str, first: Payloads) -> tuple[dict[str, list[str]], set[str]]
                 add(f"{prefix}{key}.", value, depth + 1)
 
     problem = None
-    filled = [pair for pair in zip(*first, strict=True) if pair[1].strip()][:SAMPLE_ROWS]
+    filled = list(
+        itertools.islice((p for p in zip(*first, strict=True) if p[1].strip()), SAMPLE_ROWS)
+    )
+    if not filled:
+        raise UserError(f"{name} is empty")
     for line, value in filled:
         if isinstance(record := _RECORDS.parse_one(value), Refusal):
             problem = problem or f"line {line}: {record.detail}"

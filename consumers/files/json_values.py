@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.records.formats.json_limits import refuse_structure
 
@@ -12,6 +14,8 @@ from .sources import MAX_ROW_CHARS
 
 _SPACE = re.compile(r"\s*")
 _AFTER_ITEM = re.compile(r"\s*(?:,\s*|(\]))")
+_NEXT_OBJECT = re.compile(r"\},\s*\{")
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 def split_values(chunks: Iterator[str], name: str) -> Iterator[Payloads]:
@@ -25,11 +29,15 @@ def split_values(chunks: Iterator[str], name: str) -> Iterator[Payloads]:
             chunk = next(chunks, None)
             is_last, size = chunk is None, size + len(chunk or "")
             parts.append(chunk or "")
-        text, start, values, problem = "".join(parts), 0, [], "the array is not closed"
+        text, start, problem = "".join(parts), 0, "the array is not closed"
+        values: list[bytes] = []
         try:
             while (start := _SPACE.match(text, start).end()) < len(text):  # type: ignore[union-attr]
                 if text[start] == "[]"[in_array]:
                     start, in_array = start + 1, not in_array
+                    continue
+                if in_array and not values and (found := _whole_objects(text, start)):
+                    values, start = found
                     continue
                 end = following = scan(text, start)[1]
                 if in_array:
@@ -51,3 +59,16 @@ def split_values(chunks: Iterator[str], name: str) -> Iterator[Payloads]:
             raise UserError(f"{name}, item {number}: the JSON is broken or cut off: {reason}")
         if refusal := refuse_structure(text.encode()):
             raise UserError(f"{name}, item {number}: {refusal.detail}")
+
+
+def _whole_objects(text: str, start: int) -> tuple[list[bytes], int] | None:
+    """The usual case in one call: all items up to the last object, and where that starts."""
+    end = len(text)
+    while (end := text.rfind("},", start, end)) > 0:
+        if following := _NEXT_OBJECT.match(text, end):
+            try:
+                items = _ITEMS.decode(f"[{text[start : end + 1]}]".encode())
+            except (msgspec.DecodeError, RecursionError):  # NaN, or a cut inside an item
+                return None
+            return list(map(bytes, items)), following.end() - 1
+    return None

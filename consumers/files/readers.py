@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from streamnb.consumers.errors import UserError
 
 from .csv.reader import read_csv
-from .json import JsonFile, split_lines
+from .json import JsonFile, json_lines
 from .json_values import split_values
 from .options import Inputs, Purpose
 from .signatures import OFFICE, PARQUET, ZIP, refuse_other_layouts
-from .sources import InputFile, first_block, read_blocks, read_text, seekable
+from .sources import Block, InputFile, first_block, read_text, seekable, split_lines
 from .table import TableFile
 
 Reader = TableFile | JsonFile
@@ -68,11 +68,10 @@ def _text_reader(
         return JsonFile(
             name, "JSON, a line being an item", split_values(chunks, name), inputs, purpose
         )
-    blocks = read_blocks(chunks, name)
-    first = first_block(blocks, name)
-    blocks = itertools.chain([first], blocks)
     if is_json:
-        return JsonFile(name, "JSON Lines", split_lines(blocks), inputs, purpose)
+        return JsonFile(name, "JSON Lines", json_lines(chunks, name), inputs, purpose)
+    blocks = itertools.starmap(Block, split_lines(chunks, "\n", name))
+    first = first_block(blocks, name)
     if not inputs.format:
         refuse_other_layouts(name, first.lines)
-    return read_csv(source, blocks, inputs, purpose)
+    return read_csv(source, itertools.chain([first], blocks), inputs, purpose)

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, AnyStr, BinaryIO, NamedTuple
 
 from streamnb.consumers.errors import UserError
 
@@ -137,20 +137,22 @@ def read_text(stream: io.BufferedReader, name: str, encoding: str) -> Iterator[s
         raise UserError(not_text(name, encoding, where)) from error
 
 
-def read_blocks(chunks: Iterator[str], name: str) -> Iterator[Block]:
-    line, unfinished = 1, list[str]()
+def split_lines(
+    chunks: Iterator[AnyStr], end: AnyStr, name: str
+) -> Iterator[tuple[int, list[AnyStr]]]:
+    """Consecutive lines without their `end`, and the number of the first."""
+    line, unfinished, nothing = 1, list[AnyStr](), end[:0]
     for chunk in chunks:
-        lines = chunk.split("\n")
+        lines = chunk.split(end)
         unfinished.append(lines[0])
         if sum(map(len, unfinished)) > MAX_ROW_CHARS:
             raise UserError(f"{name}, line {line}: over {MAX_ROW_CHARS:,} characters long")
         if len(lines) > 1:
-            lines[0], unfinished = "".join(unfinished), [lines.pop()]
-            block = Block(line, lines)
+            lines[0], unfinished = nothing.join(unfinished), [lines.pop()]
             line += len(lines)
-            yield block
-    if last := "".join(unfinished):
-        yield Block(line, [last])
+            yield line - len(lines), lines
+    if last := nothing.join(unfinished):
+        yield line, [last]
 
 
 def first_block(blocks: Iterator[Block], name: str) -> Block:

@@ -1,12 +1,14 @@
 """Makes one label of those that differ only in how they were typed."""
 
+import contextlib
 from collections.abc import Sequence
-from itertools import repeat
+from operator import attrgetter
 
 from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH, spelling_key
 
 from .batch import RowBatch
 
+_LABEL = attrgetter("label")
 _REMEMBERED = 10_000  # a column with more values is no label, and the processor says so
 
 
@@ -20,7 +22,10 @@ class Spellings:
         self.merged: dict[str, str] = {}
 
     def unify(self, batch: RowBatch) -> RowBatch:
-        labels = list(map(getattr, batch.messages, repeat("label"), repeat(None)))
+        with contextlib.suppress(AttributeError, TypeError):  # a refusal, or an unhashable label
+            if not any(map(self._may_change, set(map(_LABEL, batch.messages)))):
+                return batch
+        labels = [getattr(each, "label", None) for each in batch.messages]
         try:
             distinct = dict.fromkeys(labels)
         except TypeError:  # a JSON array or object, which the processor will refuse
@@ -30,6 +35,9 @@ class Spellings:
                 if isinstance(label, str) and label in self.merged:
                     message.label = self.merged[label]  # type: ignore[union-attr]
         return batch
+
+    def _may_change(self, label: object) -> bool:
+        return isinstance(label, str) and self._first.get(spelling_key(label)) != label
 
     def _changes(self, label: object) -> bool:
         if not isinstance(label, str) or label in self._listed or len(label) > MAX_LABEL_LENGTH:

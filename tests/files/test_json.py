@@ -73,7 +73,7 @@ def test_a_key_that_first_appears_late_is_a_feature_too(tmp_path):
         ('[{"text": "a", "label": "b"},', "item 2: .* not closed"),
         ('[{"text": "a", "label": "b"}, {"text": oops}]', "item 2"),
         ("[" * 100_000, "too deeply"),
-        ("[]", "no JSON objects"),
+        ("[]", "is empty"),
     ],
     ids=lambda each: each[:20],
 )

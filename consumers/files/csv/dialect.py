@@ -38,9 +38,12 @@ class Dialect:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
 
     def records(self, blocks: Iterator[Block]) -> Iterator[Records]:
+        bare = Dialect(self.separator, quoted=False)
         for first, lines in blocks:
+            # Splitting is twice as quick, where there is neither a quote nor a space to skip.
+            is_bare = not any(map("".join(lines).__contains__, '" '))
             try:
-                cells = list(self.reader(lines))
+                cells = list((bare if is_bare else self).reader(lines))
             except csv.Error:
                 cells = []
             if len(cells) == len(lines):
