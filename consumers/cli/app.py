@@ -1,5 +1,7 @@
 """The application: its commands, and what becomes of their errors."""
 
+import atexit
+import gc
 import os
 import re
 import shlex
@@ -87,6 +89,8 @@ def main(arguments: list[str] | None = None) -> None:
     for variable, value in list(os.environ.items()):
         if variable.startswith("STREAMNB_") and _SERVICE_LINK.fullmatch(value):
             del os.environ[variable]
+    if arguments is None and sys.argv[1:2] in (["evaluate"], ["train"], ["predict"], ["inspect"]):
+        _start_quickly()
     try:
         app(arguments, prog_name="streamnb")
     except (UserError, OSError, streamnb.ModelFileError) as error:
@@ -96,6 +100,13 @@ def main(arguments: list[str] | None = None) -> None:
             words = ["streamnb", command, "--label-field", " ".join(error.likely.split()), *rest]
             print(f"Perhaps: {printable(shlex.join(words))}", file=sys.stderr)
         sys.exit(1)
+
+
+def _start_quickly() -> None:
+    """For a short process, idle BLAS threads and collections among imports are a real cost."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

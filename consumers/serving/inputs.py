@@ -13,8 +13,6 @@ from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.consumers.records.schema import TEXT_FEATURE
 from streamnb.errors import is_caused_by_input
 from streamnb.kinds import Reads
-from streamnb.spam.attachments import without_unread_bodies
-from streamnb.spam.mail import Mail
 
 
 class ModelInput(NamedTuple):
@@ -47,6 +45,8 @@ def without_attachments(message: Message) -> Message:
     """The same to the spam filter, but without the attachment bodies that it does not read."""
     if message.email is None:
         return message
+    from streamnb.spam.attachments import without_unread_bodies  # slow to import
+
     raw = email_bytes(message.email)
     slim = without_unread_bodies(raw)
     return message if slim == raw else msgspec.structs.replace(message, email=slim)
@@ -65,6 +65,8 @@ def _mail_or_text(message: Message) -> str | bytes | dict[str, Any] | None:
 @cython.cfunc
 def _text(message: Message) -> str | None:
     if message.text is None and message.email is not None:
+        from streamnb.spam.mail import Mail  # slow to import
+
         mail = Mail(email_bytes(message.email))
         fields = (values for name, values in mail.fields.items() if name != "subject")
         return "\n".join(itertools.chain(mail.texts, *fields))

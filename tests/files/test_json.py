@@ -89,7 +89,10 @@ VALUES = st.recursive(
 )
 
 
-@given(st.lists(VALUES, max_size=6), st.sampled_from([None, 0, 2]), st.integers(1, 40))
+OBJECTS = st.dictionaries(st.text("a},{"), VALUES, max_size=2)
+
+
+@given(st.lists(OBJECTS | VALUES, max_size=6), st.sampled_from([None, 0, 2]), st.integers(1, 99))
 def test_an_array_survives_any_cut_into_pieces(values, indent, size):
     text = json.dumps(values, indent=indent)
     pieces = (text[at : at + size] for at in range(0, len(text), size))
