@@ -17,6 +17,7 @@ from streamnb.consumers.cli.evaluate import evaluate
 from streamnb.consumers.cli.export import export
 from streamnb.consumers.cli.groups import expand_groups
 from streamnb.consumers.cli.inspect import inspect
+from streamnb.consumers.cli.join import join
 from streamnb.consumers.cli.predict import predict
 from streamnb.consumers.cli.rebuild import rebuild
 from streamnb.consumers.cli.run import run
@@ -36,6 +37,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serve,
     # Kafka
     "run": run,
+    "join": join,
     "set": set_settings,
     "status": status,
     "tail": tail,

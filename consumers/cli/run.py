@@ -1,8 +1,5 @@
 """`streamnb run`"""
 
-import gc
-import signal
-import sys
 from typing import Annotated
 
 import typer
@@ -17,6 +14,7 @@ from streamnb.consumers.cli.options import (
     StartFrom,
 )
 from streamnb.consumers.cli.schema_options import SchemaOptions
+from streamnb.consumers.cli.signals import run_until_signal
 
 
 def run(
@@ -62,12 +60,4 @@ def run(
     connection, topics = kafka.connection(), where.topics()
     check_reachable(connection)  # before anything is logged, so that the reason stands alone
     with monitoring.monitor() as monitor:
-        worker = Worker(connection, topics, options, monitor)
-        for number in signal.SIGTERM, signal.SIGINT:
-            signal.signal(number, lambda *_: worker.stop())
-        # Records in flight form no cycles, and looking for some would take a fifth of the time.
-        gc.freeze()
-        gc.set_threshold(20_000)
-        # The clients' threads pass each message along, and by default each waits 5 ms for its turn.
-        sys.setswitchinterval(0.001)
-        worker.run()
+        run_until_signal(Worker(connection, topics, options, monitor))

@@ -1,9 +1,27 @@
-"""Lets a command that is told to stop remove the file that it was writing."""
+"""Lets a command that is told to stop finish its work, or remove the file that it was writing."""
 
 import contextlib
+import gc
 import signal
+import sys
 import threading
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamnb.consumers.kafka import Joiner, Worker
+
+
+def run_until_signal(member: "Worker | Joiner") -> None:
+    """Gives it the whole process, until SIGTERM or SIGINT asks it to stop."""
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: member.stop())
+    # Records in flight form no cycles, and looking for some would take a fifth of the time.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    # The clients' threads pass each message along, and by default each waits 5 ms for its turn.
+    sys.setswitchinterval(0.001)
+    member.run()
 
 
 class _Terminated(BaseException):

@@ -4,6 +4,8 @@ from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.oauth import OAuth
 from streamnb.consumers.kafka.clients.security import Sasl, Tls
+from streamnb.consumers.kafka.join.lifecycle import Joiner
+from streamnb.consumers.kafka.join.options import JoinOptions
 from streamnb.consumers.kafka.live_model import change_settings, export_model, read_status
 from streamnb.consumers.kafka.options import WorkerOptions
 from streamnb.consumers.kafka.sender import Sender
@@ -20,6 +22,8 @@ __all__ = [
     "Connection",
     "Exclusions",
     "Fields",
+    "JoinOptions",
+    "Joiner",
     "Message",
     "ModelSpec",
     "OAuth",

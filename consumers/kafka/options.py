@@ -14,6 +14,14 @@ from streamnb.consumers.serving.spec import ModelSpec
 Start = Literal["earliest", "latest"] | datetime
 
 
+def check_start(start: Start) -> None:
+    if isinstance(start, datetime):
+        if start.timestamp() > time.time():
+            raise WorkerError(f"--start {start.isoformat()} is in the future.")
+    elif start not in ("earliest", "latest"):
+        raise WorkerError(f"start is 'earliest', 'latest' or a datetime, not {start!r}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
     """What is left out of `model`, `fields`, `schema` or `classes` is as the snapshot has it."""
@@ -49,11 +57,7 @@ class WorkerOptions:
     exactly_once: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.start, datetime):
-            if self.start.timestamp() > time.time():
-                raise WorkerError(f"--start {self.start.isoformat()} is in the future.")
-        elif self.start not in ("earliest", "latest"):
-            raise WorkerError(f"start is 'earliest', 'latest' or a datetime, not {self.start!r}.")
+        check_start(self.start)
         if self.top_k is not None and self.top_k < 1:
             raise WorkerError("--top-k must be at least 1.")
         if isinstance(self.keep, str) or isinstance(self.keep_headers, str):

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import time
 from datetime import UTC, datetime
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -11,6 +12,20 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 def printable(text: str) -> str:
     """On one line and without control codes, whatever names from a file or a topic it holds."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class Throttle:
+    """Allows one warning of each kind a minute. The metrics count every case."""
+
+    def __init__(self) -> None:
+        self._quiet_until: dict[str, float] = {}
+
+    def allows(self, kind: str) -> bool:
+        now = time.monotonic()
+        if now < self._quiet_until.get(kind, now):
+            return False
+        self._quiet_until[kind] = now + 60
+        return True
 
 
 class JsonFormatter(logging.Formatter):
@@ -31,8 +46,8 @@ class JsonFormatter(logging.Formatter):
 
 class TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        time = self.formatTime(record, "%H:%M:%S")
-        return f"{time} {record.levelname.lower():<7} {printable(record.message)}"
+        clock = self.formatTime(record, "%H:%M:%S")
+        return f"{clock} {record.levelname.lower():<7} {printable(record.message)}"
 
 
 def configure_logging(format: str = "auto", level: str = "info") -> None:

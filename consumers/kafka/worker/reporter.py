@@ -8,13 +8,12 @@ from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.label_log import describe
 from streamnb.consumers.kafka.state.topics import Topics
 from streamnb.consumers.kafka.state.watermarks import Watermarks
+from streamnb.consumers.monitoring.logs import Throttle
 from streamnb.consumers.monitoring.monitor import Monitor
 from streamnb.consumers.records.results import Results
 
 log = logging.getLogger(__package__)
 
-# Seconds between two warnings of one kind. The metrics count every case.
-_WARNING_INTERVAL = 60.0
 # Seconds of not being ready after an abort, so that one which keeps failing never is.
 _ABORT_PROBATION = 5.0
 
@@ -24,7 +23,7 @@ class Reporter:
         self._monitor = monitor
         self._topics = topics
         self._started = started
-        self._quiet_until: dict[str, float] = {}
+        self._may_warn = Throttle().allows
         self._assignment: set[Partition] = set()
         self._unready_until = 0.0
 
@@ -74,10 +73,3 @@ class Reporter:
         # Whichever worker wrote it. One record alone is only a copy of the group's offsets.
         if latest.ends[snapshots] > earlier.ends[snapshots] + 1:
             self._monitor.snapshot_taken = time.time()
-
-    def _may_warn(self, kind: str) -> bool:
-        now = time.monotonic()
-        if now < self._quiet_until.get(kind, now):
-            return False
-        self._quiet_until[kind] = now + _WARNING_INTERVAL
-        return True
