@@ -114,6 +114,7 @@ class Broker:
             # Short enough for tests to see a session expire, a log compacted, a restart accepted.
             "group.min.session.timeout.ms": 1000,
             "log.cleaner.backoff.ms": 500,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "broker.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 4000,
         }

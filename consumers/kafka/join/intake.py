@@ -14,7 +14,7 @@ from streamnb.consumers.kafka.state.follower import decoding
 from streamnb.consumers.kafka.state.recovery import Snapshot
 from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.joined import JoinedRecords, id_text
-from streamnb.consumers.records.message import Reason, Refusal
+from streamnb.consumers.records.message import Message, Reason, Refusal, is_labelled
 from streamnb.consumers.records.schema import PARTS, Schema, is_metadata
 from streamnb.consumers.serving.labels import Labels
 
@@ -59,14 +59,18 @@ class Intake:
     def feedback(self, batch: RecordBatch, room: int) -> Entries:
         with decoding():
             messages = self._feedback.decode(batch.values, batch.keys, batch.headers)
-        given = [None if isinstance(each, Refusal) else each.label for each in messages]
-        given = [self._feedback_label if each in (None, "") else each for each in given]
-        labels = self._labels.read(given, optional=False)
+        labels = self._labels.read(list(map(self._label_of, messages)), optional=False)
         ids: list[str | Refusal] = []
         for message, label in zip(messages, labels, strict=True):
             id = message if isinstance(message, Refusal) else id_text(message.id) or _NO_ID
             ids.append(label if isinstance(label, Refusal) and isinstance(id, str) else id)
         return self._entries(batch, ids, labels, room)
+
+    def _label_of(self, feedback: Message | Refusal) -> Any:
+        """Only the text format gives a text, which is the whole value."""
+        if isinstance(feedback, Refusal):
+            return None
+        return feedback.label if is_labelled(feedback) else feedback.text or self._feedback_label
 
     def _entries(
         self, batch: RecordBatch, ids: Sequence[str | Refusal], labels: list[Any] | None, room: int
