@@ -11,14 +11,14 @@ from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.formats.json import JsonParser
 from streamnb.consumers.records.message import Message, Refusal
 from streamnb.consumers.records.reader import RecordReader, with_refusals
-from streamnb.consumers.records.schema import Schema
+from streamnb.consumers.records.schema import Schema, find
 from streamnb.consumers.records.table import Record, Table, objects
 from streamnb.consumers.records.values import as_cell
 
 from .batch import RowBatch
 from .columns import SchemaGuesser
 from .features import FeatureColumns
-from .options import Inputs, Purpose
+from .options import Inputs, Purpose, named_columns
 from .sources import BLOCK_CHARS, SAMPLE_BLOCKS, SAMPLE_ROWS, split_lines
 
 _LISTED_DEPTH = 6
@@ -46,7 +46,9 @@ class JsonFile:
         self.name, self._title = name, title
         first = _first_payloads(blocks)
         self._blocks = itertools.chain([first], blocks)
-        self.sample, nested = _sample(name, first)
+        self.sample, nested = _sample(
+            name, first, ["text", "email", "label", *named_columns(inputs, purpose)]
+        )
         self.schema = SchemaGuesser(name, self.sample, inputs, purpose, nested).choose()
         self.features = FeatureColumns(name, self.schema, self.sample, inputs, complete=False)
         self._all_keys = not inputs.columns and purpose.reads != "mail"
@@ -101,8 +103,6 @@ def _first_payloads(blocks: Iterator[Payloads]) -> Payloads:
 
 def _refuse_whole_table(name: str, record: Record) -> None:
     """A file's only object may be no message, but hold them all."""
-    if "features" in record or any(isinstance(record.get(key), str) for key in ("text", "email")):
-        return
     for key, value in record.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             path = shlex.quote(f".[{json.dumps(key)}]")
@@ -115,8 +115,9 @@ def _refuse_whole_table(name: str, record: Record) -> None:
         )
 
 
-def _sample(name: str, first: Payloads) -> tuple[dict[str, list[str]], set[str]]:
-    """The first values under each dotted path, as cells, and the paths of objects and arrays."""
+def _sample(name: str, first: Payloads, parts: list[str]) -> tuple[dict[str, list[str]], set[str]]:
+    """The first values under each dotted path, as cells, and the paths of objects and arrays.
+    A record with one of `parts` is a message."""
     sample: dict[str, list[str]] = {}
     nested: set[str] = set()
 
@@ -140,9 +141,11 @@ def _sample(name: str, first: Payloads) -> tuple[dict[str, list[str]], set[str]]
         if isinstance(record := _RECORDS.parse_one(value), Refusal):
             problem = problem or f"line {line}: {record.detail}"
             continue
-        if len(filled) == 1:
-            _refuse_whole_table(name, record)
         add("", record, 1)
+        if len(filled) == 1 and "features" not in record:
+            scalars = sample.keys() - nested
+            if not any(find(part, scalars) for part in parts):
+                _refuse_whole_table(name, record)
     if not sample:
         raise UserError(
             f"{name} has no JSON objects with keys" + (f" ({problem})" if problem else "")

@@ -53,3 +53,9 @@ class Purpose:
     @property
     def reads(self) -> Reads | None:
         return class_of(self.kind).reads if self.kind in KINDS else None
+
+
+def named_columns(inputs: Inputs, purpose: Purpose) -> list[str]:
+    """The columns that the user or the model asks for."""
+    schema = purpose.schema or Schema()
+    return [*inputs.fields.values(), *inputs.columns, *schema.fields.values(), *schema.types]

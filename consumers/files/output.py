@@ -58,13 +58,16 @@ class CsvWriter:
         names = list(map(label_name, results.classes))
         cells = dict(zip(results.classes, map(as_text, names), strict=True))
         columns: dict[str, Any] = {
-            "id": map(as_text, results.ids),
+            "id": map(as_text, results.ids) if any(results.ids) else results.ids,
             "prediction": map(cells.get, results.predictions),
         }
         if self._verdicts:
             columns["verdict"] = results.verdicts
         for name, chances in zip(names, results.probabilities.T.tolist(), strict=True):
-            columns[f"p_{name}"] = chances
+            # Much quicker than the CSV writer's own `repr`, and as exact.
+            columns[f"p_{name}"] = (
+                msgspec.json.encode(chances)[1:-1].decode().split(",")[: len(chances)]
+            )
         if self._reasons:
             columns["reasons"] = map(_reasons, results.explanations)
         files = {file: as_text(file) for file in set(batch.files)}

@@ -82,6 +82,13 @@ def test_json_that_holds_no_rows_names_the_cause(tmp_path, content, cause):
         messages(read(tmp_path, content, "in.json"))
 
 
+def test_a_lone_message_may_hold_a_list_of_objects(tmp_path):
+    content = '{"amount": 3, "items": [{"sku": 1}], "label": "a"}'
+    assert messages(read(tmp_path, content, "in.json")) == [
+        Message(label="a", features={"amount": 3})
+    ]
+
+
 VALUES = st.recursive(
     st.none() | st.floats() | st.integers() | st.text('a"\\[]{}, \né'),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("a}"), inner, max_size=3),

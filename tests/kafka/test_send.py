@@ -4,6 +4,8 @@ import hashlib
 import json
 import random
 
+import pandas as pd
+
 import streamnb
 from tests.corpora import corpus_path, corpus_rows
 from tests.kafka.processes import only_error
@@ -24,6 +26,17 @@ def test_the_sms_file_sent_before_any_worker_runs(stream):
     stream.run()
     stream.settle()
     assert_learned_once(stream.export(), corpus_rows("sms"))
+
+
+def test_a_workbook_parquet_and_a_json_array_send_the_same(stream):
+    rows = make_labels(3)
+    paths = [stream.folder / name for name in ("a.xlsx", "a.parquet", "a.json")]
+    frame = pd.DataFrame(rows)
+    frame.to_excel(paths[0], engine="xlsxwriter")
+    frame.to_parquet(paths[1])
+    frame.to_json(paths[2], orient="records")
+    stream.succeed("send", *paths, "--partitions", 1)
+    assert [json.loads(r.value()) for r in stream.records(stream.topics.labels)] == rows * 3
 
 
 def test_rows_go_by_their_label_and_are_partitioned_as_other_clients_would(stream):

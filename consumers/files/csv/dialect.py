@@ -55,11 +55,10 @@ class Dialect:
         self, first: int, lines: list[str], blocks: Iterator[Block]
     ) -> Iterator[Records]:
         """Reads rows that span lines, or blocks. A broken quote costs its own line only."""
-        start = end = 0
+        start = end = size = 0
 
         def rest() -> Iterator[str]:
-            nonlocal end
-            size = 0
+            nonlocal end, size
             while size < MAX_ROW_CHARS:
                 if end == len(lines):
                     if (block := next(blocks, None)) is None:
@@ -72,14 +71,15 @@ class Dialect:
         while lines:
             numbers: list[int] = []
             rows: list[list[str] | None] = []
-            stop = len(lines)
+            stop, reader = len(lines), self.reader(rest())
             while start < stop:
                 try:
-                    row = next(self.reader(rest()))
+                    size = 0
+                    row = next(reader)
                 except csv.Error:
                     row = None
                 if row is None or self._swallows_a_row(row, lines[start:end]):
-                    end = start + 1
+                    end, reader = start + 1, self.reader(rest())
                     row = lines[start].split("\t") if self.separator == "\t" else None
                 numbers.append(first + start)
                 rows.append(row)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from streamnb.consumers.files.columns import LABEL_NAMES, TEXT_NAMES, are_spam_labels
-from streamnb.consumers.files.options import Inputs, Purpose
+from streamnb.consumers.files.options import Inputs, Purpose, named_columns
 from streamnb.consumers.files.values import is_number
 from streamnb.consumers.records.schema import fold
 
@@ -30,9 +30,7 @@ def filled(row: Sequence[str]) -> int:
 
 def header_names(inputs: Inputs, purpose: Purpose) -> set[str]:
     """The folded names that mark a header."""
-    names = [*inputs.fields.values(), *inputs.columns]
-    if purpose.schema:
-        names += [*purpose.schema.fields.values(), *purpose.schema.types]
+    names = named_columns(inputs, purpose)
     return _HEADER_NAMES | {fold(name) for name in names if not name.isdigit()}
 
 
