@@ -71,6 +71,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "sklearn":
+            return importlib.import_module("streamnb.sklearn")
         if name not in _HOMES:
             raise AttributeError(f"module 'streamnb' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"streamnb.{_HOMES[name]}"), name)
