@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.has-fast build
 	$(BIN)/streamnb demo
 
-test: .venv/.has-dev build
+test: .venv/.has-dev build build/engines/.installed
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-quick: .venv/.has-dev build
@@ -59,6 +59,12 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+# For the recipes of docs/engines.md. Kept apart, as Quix would hold confluent-kafka back.
+build/engines/.installed: | .venv/.has-dev
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --target $(@D) 'quixstreams==3.28.*' 'pyspark==4.3.*'
+	touch $@
 
 # Every extra includes `fast`.
 .venv/.has-%: pyproject.toml setup.py | $(BIN)/python

@@ -1,6 +1,9 @@
 """The short names by which commands and model files refer to the models."""
 
+import functools
 import importlib
+import inspect
+from collections.abc import Mapping
 from typing import Any, Literal
 
 #: What a model is given of a message: its text or e-mail as such; word counts, or a text to count;
@@ -19,10 +22,16 @@ KINDS = {
 }
 
 
+@functools.cache
 def class_of(kind: str) -> Any:
     if kind not in KINDS:
         raise ValueError(f"unknown kind of model {kind!r}: choose from {', '.join(KINDS)}")
     return getattr(importlib.import_module("streamnb"), KINDS[kind])
+
+
+@functools.cache
+def parameters_of(kind: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(class_of(kind)).parameters
 
 
 def create(kind: str, **params: Any) -> Any:

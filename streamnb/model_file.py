@@ -19,6 +19,7 @@ FORMAT_VERSION = 2  # the newest; each kind of model is written in the oldest th
 _MAGIC = b"STREAMNB"
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, size of the description, size of the arrays
 _CHECKSUM = struct.Struct("<I")  # CRC-32C of all that comes before
+_FIELDS = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])
 
 _KEPT: Any = object()  # the `extra` that the model was loaded with, if any
 
@@ -75,7 +76,7 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Any, Any]:
     """The model, and the `extra` that it was captured with. Neither refers to `data`."""
     description, array_bytes = _verified(memoryview(data).cast("B"))
     try:
-        fields = msgspec.msgpack.decode(description, type=dict[str, msgspec.Raw])
+        fields = _FIELDS.decode(description)
         # What was learned is large, and the model copies it anyway.
         stored = {key: unpack(raw, array_bytes, key != "learned") for key, raw in fields.items()}
         model = create(stored["kind"], **stored["params"])

@@ -16,6 +16,9 @@ _RAW_TEXT = 4  # UTF-8 with lone surrogates
 _PAIRS = 5  # a mapping with other keys than ASCII text, as a list of [key, value]
 
 _DTYPES = frozenset({"|u1", "|b1", "<u2", "<u4", "<u8", "<i4", "<i8", "<f4", "<f8"})
+_STORED_AS = {np.dtype(name).newbyteorder(order): name for name in _DTYPES for order in "<>"}
+_PLAIN = frozenset({type(None), bytes, bool, float})
+_PLACE = msgspec.msgpack.Decoder(tuple[str, list[int], int])
 _ALIGNMENT = 8
 
 
@@ -26,15 +29,22 @@ def pack(value: Any) -> tuple[bytes, list[bytes]]:
 
     def plain(item: Any) -> Any:
         nonlocal size
-        if isinstance(item, np.generic):
-            item = item.item()
-        if type(item) is int and not -(2**63) <= item < 2**64:
-            return Ext(_HUGE_INTEGER, hex(item).encode())
-        if type(item) is str and not item.isascii():
+        kind = type(item)
+        if kind in _PLAIN:
+            return item
+        if kind is str:
+            if item.isascii():
+                return item
             raw = item.encode("utf-8", "surrogatepass")
             return item if raw == item.encode("utf-8", "replace") else Ext(_RAW_TEXT, raw)
-        if item is None or type(item) in (str, bytes, bool, int, float):
-            return item
+        if kind is int:
+            return item if -(2**63) <= item < 2**64 else Ext(_HUGE_INTEGER, hex(item).encode())
+        if isinstance(item, np.ndarray) and (dtype := _STORED_AS.get(item.dtype)):
+            place = msgspec.msgpack.encode([dtype, item.shape, size])
+            padding = bytes(-item.nbytes % _ALIGNMENT)
+            pieces.extend([_bytes_of(np.ascontiguousarray(item, dtype)), padding])
+            size += item.nbytes + len(padding)
+            return Ext(_ARRAY, place)
         if isinstance(item, dict):
             if all(type(key) is str and key.isascii() for key in item):
                 return {key: plain(part) for key, part in item.items()}
@@ -43,13 +53,8 @@ def pack(value: Any) -> tuple[bytes, list[bytes]]:
             return [plain(part) for part in item]
         if isinstance(item, tuple):
             return Ext(_TUPLE, msgspec.msgpack.encode(plain(list(item))))
-        if isinstance(item, np.ndarray) and item.dtype.newbyteorder("<").str in _DTYPES:
-            array = np.ascontiguousarray(item, item.dtype.newbyteorder("<"))
-            place = msgspec.msgpack.encode([array.dtype.str, item.shape, size])
-            padding = bytes(-array.nbytes % _ALIGNMENT)
-            pieces.extend([_bytes_of(array), padding])
-            size += array.nbytes + len(padding)
-            return Ext(_ARRAY, place)
+        if isinstance(item, np.generic) and not isinstance(own := item.item(), np.generic):
+            return plain(own)
         kinds = "str, bytes, bool, numbers and tuples of those"
         raise TypeError(f"cannot store a {type(item).__name__}: labels and names may be {kinds}")
 
@@ -82,7 +87,7 @@ def _extension(array_bytes: memoryview, copy: bool, code: int, data: memoryview)
         return int(bytes(data), 16)
     if code == _RAW_TEXT:
         return str(data, "utf-8", "surrogatepass")
-    dtype, shape, offset = msgspec.msgpack.decode(data, type=tuple[str, list[int], int])
+    dtype, shape, offset = _PLACE.decode(data)
     if code != _ARRAY or dtype not in _DTYPES or min(shape, default=0) < 0:
         raise ValueError("unknown type of value")
     array = np.frombuffer(array_bytes, dtype, math.prod(shape), offset).reshape(shape)

@@ -9,8 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Those that need a broker are run in tests/kafka.
-EXAMPLE = re.compile(r"(?<!<!-- needs a broker -->\n)^```python\n(.*?)^```", re.M | re.S)
+# Those under a comment need a broker or another engine, and are run in tests/kafka.
+EXAMPLE = re.compile(r"(?<! -->\n)^```python\n(.*?)^```", re.M | re.S)
 SOURCES = sorted([*ROOT.glob("streamnb/**/*.py"), *ROOT.glob("consumers/**/*.py")])
 DOCUMENTED = [path for path in SOURCES if ">>> " in path.read_text()]
 

@@ -4,6 +4,7 @@ from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.oauth import OAuth
 from streamnb.consumers.kafka.clients.security import Sasl, Tls
+from streamnb.consumers.kafka.history import save_with_offsets
 from streamnb.consumers.kafka.join.lifecycle import Joiner
 from streamnb.consumers.kafka.join.options import JoinOptions
 from streamnb.consumers.kafka.live_model import change_settings, export_model, read_status
@@ -39,4 +40,5 @@ __all__ = [
     "export_model",
     "read_status",
     "rebuild_model",
+    "save_with_offsets",
 ]

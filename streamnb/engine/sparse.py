@@ -1,198 +1,169 @@
-"""Sparse matrices of counts, read in place: each distinct column is looked up once.
-
-A matrix is SciPy's CSR, and its columns are named by their numbers.
-"""
+"""Scores and learns sparse matrices of counts, whose columns are named by their numbers."""
 
 from typing import Any
 
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double, p_Py_ssize_t
-from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.stdint import int32_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.streamnb.engine.core import Engine, softmax
-from cython.cimports.streamnb.likelihoods.numeric import NumericLikelihood
-from cython.cimports.streamnb.statistics.arrays import Workspace, address, doubles, indices
+from cython.cimports.streamnb.engine.csr import Rows
+from cython.cimports.streamnb.statistics.arrays import address, doubles, indices
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.keys import append_name
+from cython.cimports.streamnb.statistics.store import Store
 
 from streamnb.errors import EventError
 from streamnb.likelihoods.codes import factorize
 from streamnb.statistics.arrays import with_room
 
-# A table with a slot for each column is too large past this width, and not worth making for
-# fewer values than one in so many columns.
-WIDEST = 1 << 26
-COLUMNS_FOR_A_VALUE = 1024
+WIDEST = 1 << 26  # columns; the index takes four bytes for each
 
-UNSEEN_SLOT = cython.declare(int32_t, 1)  # shared by all the columns that the model lacks
+# The parts of a slot: the last row of the matrix that had the feature, its events, and its classes.
+LAST_ROW = cython.declare(Py_ssize_t, 0)
+EVENTS = cython.declare(Py_ssize_t, 1)
+CLASSES = cython.declare(Py_ssize_t, 2)
 
 
 def suits(matrix: Any) -> bool:
-    width = matrix.shape[1]
-    return (
-        width <= min(WIDEST, COLUMNS_FOR_A_VALUE * len(matrix.data)) and matrix.dtype.kind in "biuf"
-    )
+    return matrix.shape[1] <= WIDEST and matrix.dtype.kind in "biuf"
 
 
 @cython.final
 @cython.cclass
-class Rows:
-    """Gives a row's `columns` and `values`, the latter as the likelihood counts them."""
+class SparseCounts:
+    """An index from columns to slots spares hashing. A feature's slot is its row in the store plus
+    one, and slot 0 stands for every column that the model lacks.
 
-    likelihood: NumericLikelihood
-    arrays: tuple
-    workspace: Workspace
-    width: Py_ssize_t
-    n_values: Py_ssize_t
-    starts: p_Py_ssize_t
-    all_columns: cython.pointer[int32_t]
-    all_values: cython.p_void
-    has_integers: cython.bint
-    columns: cython.pointer[int32_t]
-    values: p_double
+    Between predictions, a slot holds what a count of 1 adds to each class. While a matrix is
+    learned it holds the feature's sums. Otherwise it is zero.
 
-    def __init__(self, likelihood: NumericLikelihood, matrix: Any) -> None:
-        self.likelihood, self.workspace, self.width = likelihood, Workspace(), matrix.shape[1]
-        self.has_integers = matrix.dtype == np.int64
-        self.arrays = starts, columns, values = (
-            np.ascontiguousarray(matrix.indptr, np.intp),
-            np.ascontiguousarray(matrix.indices, np.int32),
-            np.ascontiguousarray(matrix.data, None if self.has_integers else float),
-        )
-        if len(starts) != matrix.shape[0] + 1:
-            raise ValueError("the sparse matrix is malformed")
-        self.starts, self.all_values = indices(starts), address(values)
-        self.all_columns = cython.cast(cython.pointer[int32_t], address(columns))
-        self.n_values = min(len(columns), len(values))
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def read(self, row: Py_ssize_t) -> Py_ssize_t:
-        """Gives the row's size."""
-        start: Py_ssize_t = self.starts[row]
-        if not 0 <= start <= self.starts[row + 1] <= self.n_values:
-            raise ValueError("the sparse matrix is malformed")
-        size: Py_ssize_t = self.starts[row + 1] - start
-        values: p_double = self.workspace.take(size)
-        columns: cython.pointer[int32_t] = self.all_columns + start
-        integers: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], self.all_values)
-        last: int32_t = cython.cast(int32_t, self.width - 1)
-        signs: int32_t = 0
-        i: Py_ssize_t
-        for i in range(size):
-            signs |= columns[i] | (last - (columns[i] & 0x7FFFFFFF))
-        if signs < 0:
-            raise ValueError("the sparse matrix is malformed")
-        if self.has_integers:
-            for i in range(size):
-                values[i] = integers[start + i]
-        else:
-            memcpy(values, integers + start, size * cython.sizeof(cython.double))
-        self.likelihood.sift(None, values, size)
-        self.columns, self.values = columns, values
-        return size
-
-
-@cython.final
-@cython.cclass
-class Scorer:
-    """Keeps what a count of 1 in each column adds to each class, until the model has another call.
-
-    A column's slot is 0 until it has been looked up.
+    `score` and `learn` give up, changing nothing, on a matrix that must be read as dicts: to be
+    refused by a column's name, or because the order of its rows matters.
     """
 
     engine: Engine
-    turn: cython.longlong
+    store: Store
+    index_array: Any
+    index: cython.pointer[int32_t]
+    n_indexed: Py_ssize_t  # of the store's rows
+    n_moves: Py_ssize_t
     slot_array: Any
-    slots: cython.pointer[int32_t]
-    unit_array: Any
-    units: p_double
-    n_slots: Py_ssize_t
-    has_unseen: cython.bint
+    slots: p_double
+    stride: Py_ssize_t
+    has_units: cython.bint
+    turn: cython.longlong  # the lock's, at the last prediction
+    n_scored: Py_ssize_t  # values, since the model last had any other call
 
     @cython.cfunc
-    def begin(self, engine: Engine, width: Py_ssize_t) -> cython.int:
+    def prepare(self, engine: Engine, width: Py_ssize_t, n_classes: Py_ssize_t) -> cython.int:
+        store: Store = engine.likelihood.store
         if (
             engine is not self.engine
-            or engine.lock.turn != self.turn + 1
-            or width != len(self.slot_array)
+            or store.table.n_moves != self.n_moves
+            or width > len(self.index_array)
         ):
-            self.engine = None
-            self.slot_array = np.zeros(width, np.int32)
-            self.slots = cython.cast(cython.pointer[int32_t], address(self.slot_array))
-            self.unit_array = np.zeros((256, engine.classes.size))
-            self.units = doubles(self.unit_array)
-            self.n_slots, self.has_unseen = UNSEEN_SLOT + 1, False
-        self.engine, self.turn = engine, engine.lock.turn
+            self.index_array = np.zeros(width, np.int32)
+            self.index = cython.cast(cython.pointer[int32_t], address(self.index_array))
+            self.engine, self.store, self.n_moves = engine, store, store.table.n_moves
+            self.n_indexed, self.stride, self.turn = 0, 0, -1
+        while self.n_indexed < store.table.size:
+            name = store.table.name(self.n_indexed)
+            self.n_indexed += 1
+            if type(name) is int and 0 <= name < len(self.index_array):
+                self.index[name] = cython.cast(int32_t, self.n_indexed)
+        if self.stride != CLASSES + n_classes:
+            self.slot_array = np.zeros((0, CLASSES + n_classes))
+            self.stride, self.has_units = CLASSES + n_classes, False
+        return self.make_room(1 + store.table.size)
+
+    @cython.cfunc
+    def make_room(self, n_slots: Py_ssize_t) -> cython.int:
+        self.slot_array = with_room(self.slot_array, n_slots, len(self.slot_array))
+        self.slots = doubles(self.slot_array)
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def look_up(self, column: int32_t) -> int32_t:
-        likelihood: NumericLikelihood = cython.cast(NumericLikelihood, self.engine.likelihood)
-        n_classes: Py_ssize_t = self.engine.classes.size
-        likelihood.event.clear()
-        append_name(likelihood.event, column, 1)
-        likelihood.locate()
-        slot: Py_ssize_t = UNSEEN_SLOT if likelihood.event.features[0].row < 0 else self.n_slots
-        if slot == len(self.unit_array):
-            self.unit_array = with_room(self.unit_array, slot + 1, slot)
-            self.units = doubles(self.unit_array)
-        if slot != UNSEEN_SLOT or not self.has_unseen:
-            memset(self.units + slot * n_classes, 0, n_classes * cython.sizeof(cython.double))
-            likelihood.score(self.engine.smoothing, self.units + slot * n_classes)
-        self.has_unseen |= slot == UNSEEN_SLOT
-        self.n_slots += slot != UNSEEN_SLOT
-        self.slots[column] = cython.cast(int32_t, slot)
-        return self.slots[column]
+    def drop_units(self) -> cython.int:
+        if self.has_units:
+            memset(self.slots, 0, self.slot_array.nbytes)
+        self.has_units, self.n_scored = False, 0
+        return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def add_row(self, rows: Rows, size: Py_ssize_t, out: p_double) -> cython.int:
-        n_classes: Py_ssize_t = self.engine.classes.size
-        columns: cython.pointer[int32_t] = rows.columns
-        values: p_double = rows.values
-        slots: cython.pointer[int32_t] = self.slots
+    def find_units(self) -> cython.int:
+        event: Event = self.engine.likelihood.event
+        event.clear()
+        event.append(0, 1)
+        self.has_units = True
+        slot: Py_ssize_t
+        for slot in range(1 + self.store.table.size):
+            event.features[0].row = slot - 1
+            units: p_double = self.slots + slot * self.stride + CLASSES
+            self.engine.likelihood.score(self.engine.smoothing, units)
+        return 0
+
+    @cython.cfunc
+    def score_as_event(self, rows: Rows, size: Py_ssize_t, out: p_double) -> cython.int:
+        event: Event = self.engine.likelihood.event
+        event.clear()
+        event.expect(size)
+        i: Py_ssize_t
+        for i in range(size):
+            event.features[event.size].row = self.index[rows.columns[i]] - 1
+            event.features[event.size].value = rows.values[i]
+            event.size += rows.values[i] != 0
+        return self.engine.likelihood.score(self.engine.smoothing, out)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def score_by_units(self, rows: Rows, size: Py_ssize_t, out: p_double) -> cython.void:
+        n_classes: Py_ssize_t = self.stride - CLASSES
         first: float = 0
         second: float = 0
         i: Py_ssize_t
         c: Py_ssize_t
         for i in range(size):
-            slot: Py_ssize_t = slots[columns[i]]
-            if not slot:
-                slot = self.look_up(columns[i])
-            unit: p_double = self.units + slot * n_classes
+            units: p_double = self.slots + self.index[rows.columns[i]] * self.stride + CLASSES
+            value: float = rows.values[i]
             if n_classes == 2:  # the usual case, whose sums stay in registers
-                first += values[i] * unit[0]
-                second += values[i] * unit[1]
+                first += value * units[0]
+                second += value * units[1]
             else:
                 for c in range(n_classes):
-                    out[c] += values[i] * unit[c]
+                    out[c] += value * units[c]
         if n_classes == 2:
             out[0] += first
             out[1] += second
-        return 0
 
     def score(self, engine: Engine, matrix: Any, normalised: cython.bint) -> Any:
-        """As `score_events`; None if the matrix must be read by the row, as one must to be refused
-        by a column's name."""
+        """As `score_events`, or None."""
         rows: Rows = Rows(engine.likelihood, matrix)
-        if not (engine.likelihood.adds_values or has_no_repeats(rows, matrix.shape[0])):
+        if not engine.likelihood.adds_values and rows.has_repeats():
             return None
         row: Py_ssize_t
         with engine.lock:
-            self.begin(engine, rows.width)
             n_classes: Py_ssize_t = engine.classes.size
+            self.prepare(engine, rows.width, n_classes)
+            if engine.lock.turn != self.turn + 1:
+                self.drop_units()
+            self.turn = engine.lock.turn
+            self.n_scored += rows.n_values
+            if not self.has_units and self.n_scored > self.store.table.size:
+                self.find_units()
             start: p_double = doubles(start_array := np.zeros(n_classes))
             engine.prior_scores(start)
             engine.likelihood.baseline(engine.smoothing, start)
             row_bytes: Py_ssize_t = start_array.nbytes
-            out: p_double = doubles(scores := np.empty((matrix.shape[0], n_classes)))
+            out: p_double = doubles(scores := np.empty((rows.height, n_classes)))
             try:
-                for row in range(len(scores)):
+                for row in range(rows.height):
                     memcpy(out, start, row_bytes)
-                    self.add_row(rows, rows.read(row), out)
+                    if self.has_units:
+                        self.score_by_units(rows, rows.read(row), out)
+                    else:
+                        self.score_as_event(rows, rows.read(row), out)
                     if normalised:
                         softmax(out, n_classes)
                     out += n_classes
@@ -200,83 +171,100 @@ class Scorer:
                 return None
             return scores, list(engine.classes.labels)
 
+    @cython.cfunc
+    def sum_up(self, rows: Rows, classes: p_Py_ssize_t, weights: p_double, new: Event) -> Any:
+        """Gives the slots that have sums, or None if a cell is stored in parts. Columns that the
+        store lacks are put into `new`, and given the slots that they will have."""
+        n_slots: Py_ssize_t = 1 + self.store.table.size
+        used_array = np.empty(1 + min(rows.n_values, rows.width), np.intp)
+        used: p_Py_ssize_t = indices(used_array)
+        n_used: Py_ssize_t = 0
+        repeats: cython.bint = False
+        row: Py_ssize_t
+        i: Py_ssize_t
+        for row in range(rows.height):
+            size: Py_ssize_t = rows.read(row)
+            weight: float = weights[row]
+            mark: float = row + 1
+            place: Py_ssize_t = CLASSES + classes[row]
+            for i in range(size):
+                if not rows.values[i]:
+                    continue
+                slot: Py_ssize_t = self.index[rows.columns[i]]
+                if not slot:
+                    slot = n_slots + new.size
+                    if slot >= len(self.slot_array):
+                        self.make_room(slot + 1)
+                    append_name(new, rows.columns[i], 1)
+                    self.index[rows.columns[i]] = cython.cast(int32_t, slot)
+                sums: p_double = self.slots + slot * self.stride
+                used[n_used] = slot
+                n_used += sums[LAST_ROW] == 0
+                repeats |= sums[LAST_ROW] == mark
+                sums[LAST_ROW] = mark
+                sums[EVENTS] += weight
+                sums[place] += weight * rows.values[i]
+        return None if repeats else used_array[:n_used]
 
-@cython.cfunc
-def has_no_repeats(rows: Rows, n_rows: Py_ssize_t) -> cython.bint:
-    """SciPy lets a cell be stored in several parts, and its own test needs sorted columns."""
-    marks = np.zeros(rows.width, np.int32)
-    last_row: cython.pointer[int32_t] = cython.cast(cython.pointer[int32_t], address(marks))
-    repeats: cython.bint = False
-    width: cython.size_t = rows.width
-    row: Py_ssize_t
-    i: Py_ssize_t
-    for row in range(n_rows):
-        mark: int32_t = cython.cast(int32_t, row + 1)
-        for i in range(max(rows.starts[row], 0), min(rows.starts[row + 1], rows.n_values)):
-            column: cython.size_t = rows.all_columns[i]
-            if column < width:
-                repeats |= last_row[column] == mark
-                last_row[column] = mark
-    return not repeats
+    @cython.cfunc
+    def add_sums(self, used_array: Any, new: Event) -> cython.int:
+        store: Store = self.store
+        n_old: Py_ssize_t = store.table.size
+        store.admit(new)
+        store.reweigh()
+        self.n_indexed = store.table.size
+        # Totals are sooner made anew than corrected for most of the vocabulary.
+        tallied: cython.bint = 2 * len(used_array) < store.table.size
+        used: p_Py_ssize_t = indices(used_array)
+        i: Py_ssize_t
+        j: Py_ssize_t
+        for i in range(len(used_array)):
+            row: Py_ssize_t = used[i] - 1
+            cells: p_double = store.cells + row * store.stride
+            sums: p_double = self.slots + used[i] * self.stride
+            store.n_dead -= row < n_old and cells[0] == 0
+            if tallied:
+                store.tally(row, -1)
+            for j in range(self.stride - EVENTS):
+                cells[j] += sums[EVENTS + j]
+                sums[EVENTS + j] = 0
+            sums[LAST_ROW] = 0
+            if tallied:
+                store.tally(row, 1)
+        if not tallied:
+            store.refresh()
+        return 0
 
-
-@cython.cfunc
-def summed(rows: Rows, class_array: Any, weight_array: Any, n_classes: Py_ssize_t) -> Any:
-    """The state of a store that has learned the rows."""
-    slot_array = np.zeros(rows.width, np.int32)
-    slots: cython.pointer[int32_t] = cython.cast(cython.pointer[int32_t], address(slot_array))
-    stride: Py_ssize_t = 1 + n_classes
-    cells: p_double = doubles(cell_array := np.zeros((256, stride)))
-    classes: p_Py_ssize_t = indices(class_array)
-    weights: p_double = doubles(weight_array)
-    names: Event = Event()
-    row: Py_ssize_t
-    i: Py_ssize_t
-    for row in range(len(class_array)):
-        size: Py_ssize_t = rows.read(row)
-        if names.size + size > len(cell_array):
-            cells = doubles(cell_array := with_room(cell_array, names.size + size, names.size))
-        weight: float = weights[row]
-        place: Py_ssize_t = 1 + classes[row]
-        for i in range(size):
-            if rows.values[i]:
-                column: int32_t = rows.columns[i]
-                if not slots[column]:
-                    append_name(names, column, 1)
-                    slots[column] = cython.cast(int32_t, names.size)
-                cell: p_double = cells + (slots[column] - 1) * stride
-                cell[0] += weight
-                cell[place] += weight * rows.values[i]
-    length_of: p_Py_ssize_t = indices(lengths := np.empty(names.size, np.intp))
-    for i in range(names.size):
-        length_of[i] = names.features[i].length
-    keys = np.frombuffer(names.text[: names.used], np.uint8)
-    return {"key_lengths": lengths, "keys": keys, "rows": cell_array[: names.size]}
-
-
-def learn(engine: Engine, matrix: Any, ys: Any, weights: Any) -> bool:
-    """Sums the matrix up, then adds that in. Returns False, having learned nothing, if the matrix
-    must be read by the row: to be refused by a column's name, or because their order matters."""
-    rows: Rows = Rows(engine.likelihood, matrix)
-    if len(ys) != matrix.shape[0] or not weights.all():
-        return False
-    if engine.fading or engine.is_observed() or not has_no_repeats(rows, len(ys)):
-        return False
-    codes, distinct = factorize(ys)
-    numbers: dict[Any, int] = {}
-    for label in distinct:
-        engine.classes.find(label)
-        numbers.setdefault(label, len(numbers))
-    classes = np.array([numbers[label] for label in distinct], np.intp)[codes]
-    with engine.lock:
-        engine.classes.check_room(len(numbers.keys() - engine.classes.index.keys()))
-        try:
-            store = summed(rows, classes, weights, len(numbers))
-        except EventError:
+    def learn(self, engine: Engine, matrix: Any, ys: Any, weights: Any) -> bool:
+        rows: Rows = Rows(engine.likelihood, matrix)
+        if engine.fading or engine.is_observed() or len(ys) != rows.height or not weights.all():
             return False
-        if engine.likelihood.n_features() + len(store["rows"]) > engine.max_features:
+        if not engine.likelihood.adds_values and rows.has_repeats():
             return False
-        totals = np.bincount(classes, weights, len(numbers))
-        seen = {"events": totals, "weights": totals, "scale": 1.0, "n_learned": len(ys)}
-        engine.absorb({"classes": {"labels": list(numbers), **seen}, "stores": [store]})
-    return True
+        codes, labels = factorize(ys)
+        new: Event = Event()
+        with engine.lock:
+            numbers = dict(engine.classes.index)
+            for label in labels:
+                engine.classes.find(label)
+                numbers.setdefault(label, len(numbers))
+            added = list(numbers)[engine.classes.size :]
+            plan = engine.plan_classes(added, []) if added else None
+            classes = np.array([numbers[label] for label in labels], np.intp)[codes]
+            totals = np.bincount(classes, weights, len(numbers))
+            self.prepare(engine, rows.width, len(numbers))
+            self.drop_units()
+            self.engine = None  # if this stops half-way, the index and the slots are spoilt
+            try:
+                used = self.sum_up(rows, indices(classes), doubles(weights), new)
+            except EventError:
+                return False
+            if used is None or engine.likelihood.n_features() + new.size > engine.max_features:
+                return False
+            if plan is not None:
+                engine.change_classes(*plan)
+            seen = {"events": totals, "weights": totals, "scale": 1.0, "n_learned": rows.height}
+            engine.classes.absorb(seen, list(range(len(numbers))))
+            self.add_sums(used, new)
+            self.engine = engine
+        return True

@@ -2,7 +2,6 @@
 
 import abc
 import functools
-import inspect
 import math
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
@@ -17,8 +16,8 @@ from streamnb.engine.order import sort_new_classes
 from streamnb.engine.outcome import Outcome
 from streamnb.engine.prior import Prior
 from streamnb.engine.shares import log_priors, smoothed_scores
-from streamnb.engine.sparse import Scorer
-from streamnb.kinds import Reads, class_of
+from streamnb.engine.sparse import SparseCounts
+from streamnb.kinds import Reads, parameters_of
 from streamnb.likelihoods.base import Likelihood
 from streamnb.models import explanation, inputs
 from streamnb.models import parameters as rules
@@ -69,7 +68,7 @@ class NaiveBayes(base.Classifier):
         self.half_life = half_life
         self.max_features = max_features
         self._engine = self._new_engine()
-        self._sparse_scorer = Scorer()
+        self._sparse = SparseCounts()
         self.mutate({"alpha": alpha, "min_count": min_count, "prior": prior})
 
     @abc.abstractmethod
@@ -148,7 +147,7 @@ class NaiveBayes(base.Classifier):
             self._engine.limits = Limits(self._engine.likelihood.parts(), max_weight, max_bytes)
 
     def _scores(self, X: Any, normalised: bool) -> tuple[np.ndarray, list[Any]]:
-        return inputs.score(self._engine, self._sparse_scorer, X, normalised)
+        return inputs.score(self._engine, self._sparse, X, normalised)
 
     def score_many(self, xs: Any) -> np.ndarray:
         """The probabilities of many events, with a column for each of `classes_`."""
@@ -157,7 +156,7 @@ class NaiveBayes(base.Classifier):
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learns a frame, a matrix, a series of texts or a list of events: all, or nothing."""
         n_classes = self._engine.classes.size
-        inputs.learn(self._engine, self._new_engine, X, y, w)
+        inputs.learn(self._engine, self._new_engine, self._sparse, X, y, w)
         if self._sorts_classes and self._engine.classes.size > n_classes + 1:
             sort_new_classes(self._engine, n_classes)
 
@@ -268,8 +267,7 @@ class NaiveBayes(base.Classifier):
 
     def _params_of_kind(self) -> dict[str, Any]:
         """The arguments that build this kind of model. A subclass may take others."""
-        names = inspect.signature(class_of(self.kind)).parameters
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in parameters_of(self.kind)}
 
     def __getstate__(self) -> dict[str, Any]:
         with self._engine.lock:

@@ -7,12 +7,12 @@ from streamnb.engine.prior import Prior
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.bernoulli import BernoulliLikelihood
 from streamnb.models import parameters as rules
-from streamnb.models.base import NaiveBayes
+from streamnb.models.attributes import WordCounts
 from streamnb.statistics.classes import Classes
 from streamnb.text import TOKENIZER_VERSION
 
 
-class BernoulliNB(NaiveBayes):
+class BernoulliNB(WordCounts):
     """For features that are present (over `true_threshold`) or absent; absence is evidence too.
 
     Takes a dict of numbers or a raw `str`.
@@ -27,7 +27,6 @@ class BernoulliNB(NaiveBayes):
     kind = "bernoulli"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
-    _sorts_classes = True
     _shaping = ("true_threshold",)
 
     true_threshold = rules.Fixed(rules.number(-1e100, 1e99))

@@ -1,10 +1,12 @@
 """Categorical Naive Bayes."""
 
 import math
+from collections import Counter, defaultdict
 from typing import Any
 
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.categorical import CategoricalLikelihood
+from streamnb.models.attributes import cells
 from streamnb.models.discrete import DiscreteModel
 from streamnb.statistics.classes import Classes
 
@@ -27,3 +29,11 @@ class CategoricalNB(DiscreteModel):
 
     def p_feature_given_class(self, f: Any, v: Any, c: Any) -> float:
         return math.exp(self._log_likelihood_of({f: v}, c))
+
+    @property
+    def feature_counts(self) -> dict[Any, dict[Any, Counter[Any]]]:
+        """A copy of the counts, by feature, value and class."""
+        counts: Any = defaultdict(lambda: defaultdict(Counter))
+        for (name, value), label, count, _ in cells(self):
+            counts[name][value][label] = count
+        return counts

@@ -9,13 +9,14 @@ from river.base import tags
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.complement import ComplementLikelihood
 from streamnb.likelihoods.multinomial import MultinomialLikelihood
+from streamnb.models.attributes import WordCounts
 from streamnb.models.discrete import DiscreteModel
 from streamnb.statistics.classes import Classes
 from streamnb.statistics.counts import Counts
 from streamnb.text import TOKENIZER_VERSION
 
 
-class ComplementNB(DiscreteModel):
+class ComplementNB(DiscreteModel, WordCounts):
     """For counts when classes are of very different sizes. Takes a dict of counts or a raw `str`.
 
     >>> model = ComplementNB()
@@ -28,7 +29,6 @@ class ComplementNB(DiscreteModel):
     kind = "complement"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
-    _sorts_classes = True
 
     __init__ = functools.partialmethod(DiscreteModel.__init__, prior="uniform")
 

@@ -1,9 +1,12 @@
 """Gaussian Naive Bayes."""
 
+from typing import Any
+
 from streamnb.engine.prior import Prior
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.gaussian import GaussianLikelihood
 from streamnb.models import parameters as rules
+from streamnb.models.attributes import cells
 from streamnb.models.normality import DensityModel
 from streamnb.statistics.classes import Classes
 from streamnb.statistics.moments import Moments
@@ -48,3 +51,13 @@ class GaussianNB(DensityModel):
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return GaussianLikelihood(classes, Moments(), self.transform, self.lmbda)
+
+    @property
+    def gaussians(self) -> dict[Any, dict[Any, Any]]:
+        """A `river.proba.Gaussian` for each class and feature, before `alpha` steadies it."""
+        from river.proba import Gaussian  # slow to import
+
+        found: dict[Any, dict[Any, Any]] = {label: {} for label in self.classes_}
+        for name, label, n, (weight, mean, m2, *_) in cells(self):
+            found[label][name] = Gaussian._from_state(n, mean, m2 / weight, ddof=0)
+        return found

@@ -31,7 +31,7 @@ def _table(engine: Engine, X: Any) -> Any:
     return frames().table(X, engine.likelihood.ignores_zero)
 
 
-def _sparse_counts(engine: Engine, X: Any) -> Any:
+def _in_place(engine: Engine, X: Any) -> Any:
     """A sparse matrix as CSR, if the model can read it in place."""
     likelihood = engine.likelihood
     if isinstance(X, list | tuple) or not (likelihood.by_column and likelihood.ignores_zero):
@@ -41,21 +41,28 @@ def _sparse_counts(engine: Engine, X: Any) -> Any:
 
 
 def score(
-    engine: Engine, scorer: sparse.Scorer, X: Any, normalised: bool
+    engine: Engine, counts: sparse.SparseCounts, X: Any, normalised: bool
 ) -> tuple[np.ndarray, list[Any]]:
-    matrix = _sparse_counts(engine, X)
-    if matrix is not None and (found := scorer.score(engine, matrix, normalised)):
+    matrix = _in_place(engine, X)
+    if matrix is not None and (found := counts.score(engine, matrix, normalised)):
         return found
     if (table := _table(engine, X)) is not None:
         return batches.score_columns(engine, table, normalised)
     return batches.score_events(engine, events(engine, X), normalised)
 
 
-def learn(engine: Engine, new_engine: Callable[[], Engine], X: Any, y: Any, w: Any) -> None:
-    matrix = _sparse_counts(engine, X)
+def learn(
+    engine: Engine,
+    new_engine: Callable[[], Engine],
+    counts: sparse.SparseCounts,
+    X: Any,
+    y: Any,
+    w: Any,
+) -> None:
+    matrix = _in_place(engine, X)
     if matrix is not None:
         y, w = frames().values(y), batches.read_weights(w, matrix.shape[0])
-        if sparse.learn(engine, matrix, y, w):
+        if counts.learn(engine, matrix, y, w):
             return
     if (table := _table(engine, X)) is None:
         batches.learn_events(engine, events(engine, X), labels(y), w, False)

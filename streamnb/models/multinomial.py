@@ -7,13 +7,14 @@ from river.base import tags
 
 from streamnb.likelihoods.base import Likelihood
 from streamnb.likelihoods.multinomial import MultinomialLikelihood
+from streamnb.models.attributes import WordCounts
 from streamnb.models.discrete import DiscreteModel
 from streamnb.statistics.classes import Classes
 from streamnb.statistics.counts import Counts
 from streamnb.text import TOKENIZER_VERSION
 
 
-class MultinomialNB(DiscreteModel):
+class MultinomialNB(DiscreteModel, WordCounts):
     """For counts, such as those of words. Takes a dict of counts or a raw `str`.
 
     >>> model = MultinomialNB()
@@ -29,7 +30,6 @@ class MultinomialNB(DiscreteModel):
     kind = "multinomial"
     reads = "counts"
     tokenizer_version = TOKENIZER_VERSION
-    _sorts_classes = True
 
     def _likelihood(self, classes: Classes) -> Likelihood:
         return MultinomialLikelihood(classes, Counts(), self.unseen == "smooth")

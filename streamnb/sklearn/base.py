@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streamnb.engine.batches import best_classes
-from streamnb.kinds import class_of, create
+from streamnb.kinds import create, parameters_of
 from streamnb.likelihoods.codes import factorize
 from streamnb.sklearn import inputs
 
@@ -23,7 +23,7 @@ def _constructor(kind: str) -> Any:
     """Takes the model's arguments, and only stores them, as scikit-learn demands."""
     parameters = [
         parameter.replace(name=_RENAMED.get(name, name))
-        for name, parameter in inspect.signature(class_of(kind)).parameters.items()
+        for name, parameter in parameters_of(kind).items()
     ]
     signature = inspect.Signature(parameters)
 
@@ -105,7 +105,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self
 
     def _new_model(self) -> Any:
-        names = inspect.signature(class_of(self._kind)).parameters
+        names = parameters_of(self._kind)
         params = {name: getattr(self, _RENAMED.get(name, name)) for name in names}
         return create(self._kind, **params)
 
@@ -114,9 +114,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return labels
 
     def _configure(self, model: Any) -> None:
-        live = {name: rule(name, getattr(self, name)) for name, rule in model._live_rules().items()}
-        if changed := {name: new for name, new in live.items() if new != getattr(model, name)}:
-            model.mutate(changed)
+        for name in model._live_rules():
+            wanted = getattr(self, name)
+            if not (isinstance(wanted, str | int | float) and wanted == getattr(model, name)):
+                setattr(model, name, wanted)
 
     def _read(self, X: Any, model: Any, reset: bool) -> Any:
         """`X` as the model takes it, with the features named as they were at first."""

@@ -88,7 +88,10 @@ class SpamFilter(Estimator, kind="spam"):
 
     def _own_labels(self, labels: list[Any], classes: np.ndarray) -> list[Any]:
         meanings = _meanings(classes.tolist())
-        if self.__sklearn_is_fitted__() and _meanings(self.classes_.tolist()).items() - meanings.items():
+        if (
+            self.__sklearn_is_fitted__()
+            and _meanings(self.classes_.tolist()).items() - meanings.items()
+        ):
             raise ValueError("give both classes to the first partial_fit, as `classes`")
         return [meanings[label] for label in labels]
 

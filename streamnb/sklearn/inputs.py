@@ -34,12 +34,13 @@ def as_events(X: Any) -> list[Any] | None:
 
 def as_table(X: Any, estimator: Any, numeric: bool) -> tuple[Any, Sequence[Any]]:
     """A frame, a sparse matrix or a 2-D array, and the names that a model gives its columns."""
+    if (sparse.issparse(X) or np.ma.isMaskedArray(X)) and X.ndim == 2:
+        return X, range(X.shape[1])
     if is_into_dataframe(X):
         return X, nw.from_native(X).columns
-    if not ((sparse.issparse(X) or np.ma.isMaskedArray(X)) and X.ndim == 2):
-        # NumPy would turn a row's numbers into strings if it held any.
-        dtype = "numeric" if numeric else object if isinstance(X, list | tuple) else None
-        X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=estimator)
+    # NumPy would turn a row's numbers into strings if it held any.
+    dtype = "numeric" if numeric else object if isinstance(X, list | tuple) else None
+    X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=estimator)
     return X, range(X.shape[1])
 
 

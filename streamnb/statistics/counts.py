@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import cython
@@ -66,7 +67,7 @@ class Totals:
             return
         for start in range(0, self.height, GROUPS_AT_ONCE):
             part = slice(start, start + GROUPS_AT_ONCE)
-            if np.allclose(sums[part], ours[part], 1e-9, 0):
+            if (abs(sums[part] - ours[part]) <= 1e-9 * ours[part]).all():  # allclose is slow
                 ours[part] = sums[part]
 
     @cython.cfunc
@@ -242,7 +243,7 @@ class Counts(Store):
     def check(self, state: dict[str, Any], n_classes: Py_ssize_t) -> None:
         Store.check(self, state, n_classes)
         for min_count, sums in state["totals"]:
-            if not np.isfinite([min_count, sums.min(initial=0), sums.max(initial=0)]).all():
+            if not (math.isfinite(min_count) and np.isfinite(sums).all()):
                 raise ValueError("the totals are infinite or not numbers")
 
     def restore(self, state: dict[str, Any]) -> None:

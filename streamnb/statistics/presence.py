@@ -59,7 +59,7 @@ class AbsenceTotals(Totals):
         cuts = sums[1:, 0]
         if ((cuts >= 0) & (cuts <= self.classes.weight_array)).all():
             self.__init__(counts, self.min_count, self.classes, cuts)  # type: ignore[misc]
-            agreed = np.isclose(sums[1:], self.in_use[1:], 1e-6, 1e-6).all(axis=1)
+            agreed = (abs(sums[1:] - self.in_use[1:]) <= 1e-6 * (1 + abs(self.in_use[1:]))).all(1)
             self.in_use[1:][agreed] = sums[1:][agreed]
 
     @cython.cfunc

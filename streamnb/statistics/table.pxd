@@ -15,6 +15,7 @@ cdef struct Entry:
 
 cdef class FeatureTable:
     cdef readonly Py_ssize_t size
+    cdef Py_ssize_t n_moves  # how often the keys have been given other rows
     cdef Slot* slots
     cdef Entry* entries
     cdef unsigned char* text

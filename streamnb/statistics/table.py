@@ -156,6 +156,7 @@ class FeatureTable:
         feature = cython.declare(Feature)
         memset(self.slots, 0, (self.mask + 1) * cython.sizeof(Slot))
         self.size = 0
+        self.n_moves += 1  # type: ignore[attr-defined]
         row: Py_ssize_t
         for row in range(size):
             end: Py_ssize_t = self.entries[row + 1].start

@@ -89,6 +89,9 @@ def test_sparse_scores_follow_every_change_of_the_model(params):
         lambda model: model.mutate({"alpha": 0.1}),
         lambda model: model.learn_one(xs[40], 7),
         lambda model: model.unlearn_one(xs[0], ys[0]),
+        lambda model: model.unlearn_one(xs[40], 7),  # which moves the features that are left
+        lambda model: model.learn_many(xs[30:] if model is looped else X[30:], ys[30:]),
+        lambda model: model.learn_many(xs[:1] if model is looped else X[:1], ys[:1]),
     ]:
         change(model)
         change(looped)

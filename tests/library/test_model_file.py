@@ -278,3 +278,14 @@ def test_extra_goes_where_what_was_learned_goes(tmp_path):
     fresh = MultinomialNB()
     fresh.merge(tuned)
     assert saved_extra(fresh) is None
+
+
+def test_bytes_are_a_model_file_with_its_tuner_and_extra(tmp_path):
+    tuned = streamnb.AutoTune(streamnb.MultinomialNB())
+    tuned.learn_many(["win cash", "team lunch"] * 20, ["spam", "ham"] * 20)
+    streamnb.save(tuned, tmp_path / "model.snb", extra={"note": 1})
+    data = streamnb.to_bytes(tuned, extra={"note": 1})
+    assert data == (tmp_path / "model.snb").read_bytes()
+    assert streamnb.to_bytes(streamnb.from_bytes(memoryview(data))) == data
+    with pytest.raises(streamnb.ModelFileError, match="cut off"):
+        streamnb.from_bytes(data[:-1])

@@ -141,3 +141,39 @@ def test_labels_that_cannot_be_sorted_keep_their_order():
     model = MultinomialNB()
     model.learn_many(["x", "y", "z"], ["b", 1, "a"])
     assert model.classes_ == ["b", 1, "a"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("multinomial", ["feature_counts", "class_totals", "n_terms"]),
+        ("complement", ["feature_counts", "class_totals", "feature_totals"]),
+        ("bernoulli", ["feature_counts"]),
+        ("categorical", ["feature_counts"]),
+        ("gaussian", ["gaussians"]),
+    ],
+)
+def test_rivers_attributes(kind, names):
+    events = [({f: v for f, v in x.items() if v != 0}, y) for x, y in stream(kind, 100, 5)]
+    ours, theirs = taught(kind, events), getattr(naive_bayes, streamnb.KINDS[kind])()
+    assert not getattr(ours.clone(), names[0])
+    for x, y in events:
+        theirs.learn_one(x, y)
+    if kind != "gaussian":
+        assert all(getattr(ours, name) == getattr(theirs, name) for name in names)
+        return
+    for label, gaussians in theirs.gaussians.items():
+        for name, expected in gaussians.items():
+            found = ours.gaussians[label][name]
+            assert [found.n_samples, found.mu, found.sigma] == pytest.approx(
+                [expected.n_samples, expected.mu, expected.sigma]
+            )
+
+
+def test_after_tfidf_smoothing_unseen_words_gives_rivers_predictions():
+    ours = feature_extraction.TFIDF() | MultinomialNB(unseen="smooth")
+    theirs = feature_extraction.TFIDF() | naive_bayes.MultinomialNB()
+    for text, y in MESSAGES[:150]:
+        assert ours.predict_proba_one(text) == pytest.approx(theirs.predict_proba_one(text))
+        ours.learn_one(text, y)
+        theirs.learn_one(text, y)
