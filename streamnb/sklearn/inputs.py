@@ -78,10 +78,11 @@ def sorted_classes(known: np.ndarray | None, new: np.ndarray) -> np.ndarray:
 
 
 def as_weights(sample_weight: Any) -> Any:
-    if sample_weight is None or np.isscalar(sample_weight):
-        weights = sample_weight
-    elif (weights := np.asarray(sample_weight, float)).ndim != 1:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, float)
+    if weights.ndim > 1:
         raise ValueError("sample_weight must have one dimension")
-    if weights is not None and not np.any(weights):
+    if not weights.any():
         raise ValueError("sample_weight must hold at least one non-zero number")
-    return weights
+    return weights.tolist()

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import streamnb
 from streamnb import AutoTune, CategoricalNB, ModelFileError, MultinomialNB, load, model_file, save
 from tests.library.streams import KINDS, answers, assert_alike, stream, taught
 
