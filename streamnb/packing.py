@@ -16,7 +16,7 @@ _RAW_TEXT = 4  # UTF-8 with lone surrogates
 _PAIRS = 5  # a mapping with other keys than ASCII text, as a list of [key, value]
 
 _DTYPES = frozenset({"|u1", "|b1", "<u2", "<u4", "<u8", "<i4", "<i8", "<f4", "<f8"})
-_STORED_AS = {np.dtype(name).newbyteorder(order): name for name in _DTYPES for order in "<>"}
+_STORED_AS = {np.dtype(order + name[1:]): name for name in _DTYPES for order in "<>"}
 _PLAIN = frozenset({type(None), bytes, bool, float})
 _PLACE = msgspec.msgpack.Decoder(tuple[str, list[int], int])
 _ALIGNMENT = 8
