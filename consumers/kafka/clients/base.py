@@ -12,7 +12,7 @@ Partition = tuple[str, int]  # topic, number
 Offsets = dict[Partition, int]
 
 # More records a poll save no more CPU time.
-POLL_RECORDS = 5000
+POLL_RECORDS = 10_000
 # Nor do larger batches in librdkafka.
 BATCH_BYTES = 256 * 1024
 # A poll ends with the record that takes it past this, however well the records were compressed.
