@@ -2,8 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb consumers) $(shell find streamnb -name '*.pxd')
 CHECKED_TESTS := tests/library tests/spam tests/kafka/clients/test_decoder.py \
-	tests/kafka/clients/test_encoder.py \
-	tests/records/test_columns.py tests/records/test_template.py \
+	tests/kafka/clients/test_encoder.py tests/records/test_columns.py tests/records/test_template.py \
 	--deselect tests/library/test_river.py
 # Each process has a broker of its own, which its tests may kill. Those tests mostly wait, so three
 # processes suit even two cores.

@@ -6,7 +6,7 @@ from benchmarks.harness import Row
 from benchmarks.worker_rig import Cost, rig
 from tests.kafka.broker import Broker
 
-CLIENTS = {"kafka-python": 100_000, "confluent": 400_000}
+CLIENTS = {"kafka-python": 400_000, "confluent": 400_000}
 TARGET = 0.8
 REPEATS = 2
 

@@ -18,7 +18,7 @@ QUIX = "Quix Streams with river"
 OPTIONS = ["--model", "mixed", "--id-field", "txn_id", "--columns", ",".join(NUMBERS + CATEGORIES)]
 OPTIONS += ["--numbers", ",".join(NUMBERS), "--categories", ",".join(CATEGORIES)]
 # Each backlog takes about two seconds.
-MESSAGES = {QUIX: 10_000, "kafka-python": 40_000, "confluent": 100_000}
+MESSAGES = {QUIX: 10_000, "kafka-python": 200_000, "confluent": 200_000}
 RECORDS = 10_000
 REPEATS = 2
 

@@ -58,13 +58,13 @@ def large_model() -> streamnb.MultinomialNB:
 
 def run() -> Iterator[Row]:
     with Broker() as broker:
-        for client in "kafka-python", "confluent":
+        for client, target in ("kafka-python", 10), ("confluent", 20):
             with rig(broker.address) as place:
                 place.worker("--client", client).wait_until_assigned()
                 sent, received = steady_stream(place)
             median, p99 = np.percentile(received - sent, [50, 99])
             yield Row(f"{client}: median latency at {RATE:,} a second", median, "ms")
-            yield Row(f"{client}: p99 latency at {RATE:,} a second", p99, "ms", target=20)
+            yield Row(f"{client}: p99 latency at {RATE:,} a second", p99, "ms", target=target)
 
         with rig(broker.address) as place:
             streamnb.save(large_model(), place.folder / "model")

@@ -22,6 +22,9 @@ from streamnb.consumers.kafka.clients.cluster import Cluster
 from streamnb.consumers.kafka.state.topics import create_missing
 from tests.kafka.processes import WorkerProcess, wait_for
 
+# The most records in a batch, as librdkafka has it by default.
+BATCH = 10_000
+
 
 @dataclasses.dataclass
 class Cost:
@@ -40,7 +43,9 @@ class Cost:
 
 
 class Rig:
-    def __init__(self, stack: contextlib.ExitStack, broker: str, partitions: int) -> None:
+    def __init__(
+        self, stack: contextlib.ExitStack, broker: str, partitions: int, batch: int
+    ) -> None:
         self.broker, self.name = broker, uuid.uuid4().hex[:10]
         self.topics = topics = Topics.named(self.name)
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -54,6 +59,7 @@ class Rig:
                 "bootstrap.servers": broker,
                 "queue.buffering.max.messages": 0,
                 "linger.ms": 50,
+                "batch.num.messages": batch,
                 "log_level": 0,
             }
         )
@@ -120,7 +126,7 @@ def _cpu(processes: list[psutil.Process]) -> list[float]:
 
 
 @contextlib.contextmanager
-def rig(broker: str, partitions: int = 6) -> Iterator[Rig]:
+def rig(broker: str, partitions: int = 6, batch: int = BATCH) -> Iterator[Rig]:
     """`partitions` is for events and predictions; labels have one, as by default."""
     with contextlib.ExitStack() as stack:
-        yield Rig(stack, broker, partitions)
+        yield Rig(stack, broker, partitions, batch)

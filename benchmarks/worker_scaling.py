@@ -8,7 +8,7 @@ from tests.kafka.broker import Broker
 from tests.kafka.processes import WorkerProcess, wait_for
 
 PARTITIONS = 12
-MESSAGES = {"kafka-python": 300_000, "confluent": 1_000_000}
+MESSAGES = {"kafka-python": 1_000_000, "confluent": 1_000_000}
 
 
 def start(place: Rig, count: int, client: str) -> list[WorkerProcess]:

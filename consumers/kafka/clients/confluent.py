@@ -61,7 +61,7 @@ class _GroupConsumer(kafka_python.GroupReader):
     """Commits in the background: a commit that waits never returns if the broker dies under it."""
 
     def __init__(self, connection: Connection, membership: Membership) -> None:
-        super().__init__(connection, membership, max_partition_fetch_bytes=base.LARGE_FETCH_BYTES)
+        super().__init__(connection, membership)
         config = {
             "group.id": membership.group,
             "enable.auto.commit": False,

@@ -46,6 +46,7 @@ class _Consumer:
                 enable_auto_commit=False,
                 isolation_level="read_committed",
                 fetch_max_bytes=base.POLL_BYTES,  # from each broker; one batch may be larger
+                max_partition_fetch_bytes=base.LARGE_FETCH_BYTES,
                 receive_message_max_bytes=_RESPONSE_BYTES,
                 metadata_max_age_ms=base.METADATA_AGE_MS,
                 metrics_enabled=False,
@@ -265,7 +266,6 @@ class _RangeConsumer(_Consumer):
             connection,
             auto_offset_reset="none",
             fetch_max_wait_ms=base.READER_FETCH_WAIT_MS,
-            max_partition_fetch_bytes=base.LARGE_FETCH_BYTES,
         )
         self._polled_at = time.monotonic()
 

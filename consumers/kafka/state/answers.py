@@ -25,7 +25,7 @@ TRACING_HEADERS = (
 
 
 def copied_headers(headers: Headers | None, kept: frozenset[str] = frozenset()) -> Headers:
-    """The tracing headers, and those that are kept. kafka-python sends none without a value."""
+    """The tracing headers, and those that are kept, unless they have no value."""
     return [
         (name, value)
         for name, value in headers or ()
