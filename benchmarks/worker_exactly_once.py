@@ -6,7 +6,7 @@ from benchmarks.harness import Row
 from benchmarks.worker_rig import Cost, rig
 from tests.kafka.broker import Broker
 
-CLIENTS = {"kafka-python": 400_000, "confluent": 400_000}
+MESSAGES = 400_000
 TARGET = 0.8
 REPEATS = 2
 
@@ -21,7 +21,7 @@ def measure(broker: str, client: str) -> tuple[Cost, Cost]:
             place.send(place.corpus_size)
             place.wait_for_answers()
         runs = [
-            [place.cost([worker.pid], CLIENTS[client]) for place, worker in places.items()]
+            [place.cost([worker.pid], MESSAGES) for place, worker in places.items()]
             for _ in range(REPEATS)
         ]
     ours, theirs = (min(costs, key=lambda cost: cost.wall) for costs in zip(*runs, strict=True))
@@ -30,7 +30,7 @@ def measure(broker: str, client: str) -> tuple[Cost, Cost]:
 
 def run() -> Iterator[Row]:
     with Broker() as broker:
-        for client in CLIENTS:
+        for client in "kafka-python", "confluent":
             ours, theirs = measure(broker.address, client)
             name, peer = f"--exactly-once on {client}", "at least once"
             per_cpu = ours.per_cpu_second, "a CPU second", peer, theirs.per_cpu_second

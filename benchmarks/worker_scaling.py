@@ -8,7 +8,7 @@ from tests.kafka.broker import Broker
 from tests.kafka.processes import WorkerProcess, wait_for
 
 PARTITIONS = 12
-MESSAGES = {"kafka-python": 1_000_000, "confluent": 1_000_000}
+MESSAGES = 1_000_000
 
 
 def start(place: Rig, count: int, client: str) -> list[WorkerProcess]:
@@ -38,13 +38,13 @@ def cpu_seconds(place: Rig, workers: list[WorkerProcess], labels: int, events: i
 
 def run() -> Iterator[Row]:
     with Broker() as broker:
-        for client, messages in MESSAGES.items():
-            labels = messages // 10
-            unit = f"CPU s for {messages:,} messages"
+        for client in "kafka-python", "confluent":
+            labels = MESSAGES // 10
+            unit = f"CPU s for {MESSAGES:,} messages"
             for count in 1, 2, 4:
                 with rig(broker.address, PARTITIONS) as place:
                     workers = start(place, count, client)
-                    spent = cpu_seconds(place, workers, labels, messages - labels)
+                    spent = cpu_seconds(place, workers, labels, MESSAGES - labels)
                     if count == 1:
                         alone, (floor,) = spent[0], cpu_seconds(place, workers, labels, 0)
                 yield Row(f"{client}, {count} running: the mean worker", sum(spent) / count, unit)
