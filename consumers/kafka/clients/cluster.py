@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetTimestamp
 
 from streamnb.consumers.errors import Denied, Unavailable
 from streamnb.consumers.kafka.clients import discovery
 from streamnb.consumers.kafka.clients.base import Offsets, Partition, RecordBatch
 from streamnb.consumers.kafka.clients.connection import Connection
+from streamnb.consumers.kafka.clients.kafka_python_admin import Admin
 from streamnb.consumers.kafka.clients.kafka_python_net import (
-    ask_epoch_ends,
     common_config,
     make_mock_topics,
     translated,
@@ -44,7 +44,7 @@ class TopicSpec:
 
 def check_reachable(connection: Connection) -> None:
     with translated():
-        KafkaAdminClient(**common_config(connection)).close()
+        Admin(**common_config(connection)).close()
 
 
 class Cluster:
@@ -78,11 +78,11 @@ class Cluster:
 
         def describe(admin: Any) -> dict[str, TopicInfo]:
             found = {}
-            for topic in admin.describe_topics(wanted):
-                name, error = topic["name"], errors.for_code(topic["error_code"])
+            for topic in admin.topic_metadata(wanted):
+                name, error = topic.name, errors.for_code(topic.error_code)
                 if error is errors.NoError:
-                    partitions = [(name, number) for number in range(len(topic["partitions"]))]
-                    found[name] = TopicInfo(topic.get("topic_id"), partitions)
+                    partitions = [(name, number) for number in range(len(topic.partitions))]
+                    found[name] = TopicInfo(topic.topic_id and str(topic.topic_id), partitions)
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(name)
             return found
@@ -166,7 +166,7 @@ class Cluster:
         """
         if self.connection.mock or not epochs:
             return {}
-        return self._ask(lambda admin: ask_epoch_ends(admin, epochs))
+        return self._ask(lambda admin: admin.epoch_ends(epochs))
 
     def span(self, partition: Partition) -> range:
         return range(self.starts([partition])[partition], self.ends([partition])[partition])
@@ -225,7 +225,7 @@ class Cluster:
         while True:
             try:
                 with translated():
-                    self._admin = self._admin or KafkaAdminClient(**common_config(self.connection))
+                    self._admin = self._admin or Admin(**common_config(self.connection))
                     return question(self._admin)
             except Unavailable as error:
                 timeout = self.connection.timeout

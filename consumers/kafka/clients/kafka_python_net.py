@@ -2,23 +2,19 @@
 
 import contextlib
 import socket
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from kafka import KafkaProducer, TopicPartition, errors
+from kafka import KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.selector import NetworkSelector
-from kafka.protocol.consumer import OffsetForLeaderEpochRequest
 
 from streamnb.consumers.errors import Denied, OutOfRange, Unavailable, WorkerError
 from streamnb.consumers.kafka.clients import discovery, kafka_python_sasl
 from streamnb.consumers.kafka.clients.base import (
     RECONNECT_BACKOFF_MAX_MS,
     REQUEST_TIMEOUT_MS,
-    Offsets,
-    Partition,
 )
 from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.kafka_python_manager import Manager
@@ -82,36 +78,6 @@ def make_mock_topics(connection: Connection, names: Iterable[str]) -> None:
     with KafkaProducer(**common_config(connection) | {"kafka_client": KafkaNetClient}) as producer:
         for name in names:
             producer.partitions_for(name)
-
-
-def ask_epoch_ends(admin: Any, epochs: Mapping[Partition, int]) -> Offsets:
-    """Sends OffsetForLeaderEpoch, for which the admin client has no method."""
-    topic_type = OffsetForLeaderEpochRequest.OffsetForLeaderTopic
-    manager, ends = admin._manager, {}
-    partitions = [TopicPartition(*partition) for partition in epochs]
-    for leader, led in manager.run(admin._async_get_leader_for_partitions, partitions).items():
-        asked = defaultdict(list)
-        for each in led:
-            asked[each.topic].append(
-                topic_type.OffsetForLeaderPartition(
-                    partition=each.partition, current_leader_epoch=-1, leader_epoch=epochs[each]
-                )
-            )
-        # Before version 3 it needs the rights of a broker.
-        request = OffsetForLeaderEpochRequest(
-            replica_id=-1, topics=list(asked.items()), min_version=3
-        )
-        try:
-            response = manager.run(manager.send, request, leader)
-        except errors.IncompatibleBrokerVersion:
-            continue
-        for topic in response.topics:
-            for answer in topic.partitions:
-                if answer.error_code:
-                    raise errors.for_code(answer.error_code)(topic.topic)
-                if answer.end_offset >= 0:
-                    ends[topic.topic, answer.partition] = answer.end_offset
-    return ends
 
 
 @contextlib.contextmanager

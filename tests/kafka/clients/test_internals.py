@@ -75,6 +75,7 @@ OVERRIDES = {
     "self._handle_offset_for_leader_epoch_response": (
         f"{FETCHER}._send_offset_for_leader_epoch_request"
     ),
+    "self._async_get_leader_for_partitions": "kafka:KafkaAdminClient._async_list_partition_offsets",
     "self._do_bootstrap": f"{MANAGER}.bootstrap_async",
     "self._connect": f"{MANAGER}.get_connection",
     "self._build_transport": f"{MANAGER}._connect",
