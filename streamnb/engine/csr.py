@@ -63,7 +63,12 @@ class Rows:
         if signs < 0:
             raise ValueError(MALFORMED)
         if self.has_integers:
+            # Only 32-bit integers can be converted several at a time on every processor.
+            bits: int64_t = 0
             for i in range(size):
+                bits |= integers[start + i]
+                values[i] = cython.cast(int32_t, integers[start + i])
+            for i in range(size if bits >> 31 else 0):
                 values[i] = integers[start + i]
         else:
             memcpy(values, integers + start, size * cython.sizeof(cython.double))

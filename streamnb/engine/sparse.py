@@ -6,13 +6,14 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_double, p_Py_ssize_t
 from cython.cimports.libc.stdint import int32_t
-from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.streamnb.engine.core import Engine, softmax
 from cython.cimports.streamnb.engine.csr import Rows
-from cython.cimports.streamnb.statistics.arrays import address, doubles, indices
+from cython.cimports.streamnb.statistics.arrays import Workspace, address, doubles, indices
 from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.keys import append_name
 from cython.cimports.streamnb.statistics.store import Store
+from cython.cimports.streamnb.statistics.table import prefetch
 
 from streamnb.errors import EventError
 from streamnb.likelihoods.codes import factorize
@@ -97,11 +98,17 @@ class SparseCounts:
         event.clear()
         event.append(0, 1)
         self.has_units = True
+        row_bytes: Py_ssize_t = (self.stride - EVENTS) * cython.sizeof(cython.double)
         slot: Py_ssize_t
         for slot in range(1 + self.store.table.size):
             event.features[0].row = slot - 1
             units: p_double = self.slots + slot * self.stride + CLASSES
-            self.engine.likelihood.score(self.engine.smoothing, units)
+            cells: p_double = self.store.cells + max(slot - 1, 0) * self.store.stride
+            # Most words are rare, and so have the very counts of the one before.
+            if slot > 1 and not memcmp(cells, cells - self.store.stride, row_bytes):
+                memcpy(units, units - self.stride, row_bytes - cython.sizeof(cython.double))
+            else:
+                self.engine.likelihood.score(self.engine.smoothing, units)
         return 0
 
     @cython.cfunc
@@ -124,18 +131,21 @@ class SparseCounts:
         second: float = 0
         i: Py_ssize_t
         c: Py_ssize_t
-        for i in range(size):
-            units: p_double = self.slots + self.index[rows.columns[i]] * self.stride + CLASSES
-            value: float = rows.values[i]
-            if n_classes == 2:  # the usual case, whose sums stay in registers
-                first += value * units[0]
-                second += value * units[1]
-            else:
-                for c in range(n_classes):
-                    out[c] += value * units[c]
-        if n_classes == 2:
+        if n_classes == 2:  # the usual case, whose sums stay in registers
+            for i in range(size):
+                units: p_double = self.slots + self.index[rows.columns[i]] * self.stride + CLASSES
+                first += rows.values[i] * units[0]
+                second += rows.values[i] * units[1]
             out[0] += first
             out[1] += second
+            return
+        for i in range(size):
+            prefetch(self.slots + self.index[rows.columns[i]] * self.stride + CLASSES)
+        for i in range(size):
+            units = self.slots + self.index[rows.columns[i]] * self.stride + CLASSES
+            value: float = rows.values[i]
+            for c in range(n_classes):
+                out[c] += value * units[c]
 
     def score(self, engine: Engine, matrix: Any, normalised: cython.bint) -> Any:
         """As `score_events`, or None."""
@@ -172,38 +182,56 @@ class SparseCounts:
             return scores, list(engine.classes.labels)
 
     @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def find_slots(self, rows: Rows, size: Py_ssize_t, out: p_Py_ssize_t, new: Event) -> cython.int:
+        """A pass of its own lets the cache misses overlap. Columns that the store lacks are put
+        into `new`, and given the slots that they will have."""
+        index: cython.pointer[int32_t] = self.index
+        columns: cython.pointer[int32_t] = rows.columns
+        i: Py_ssize_t
+        for i in range(size):
+            slot: Py_ssize_t = index[columns[i]]
+            if not slot and rows.values[i]:
+                slot = 1 + self.store.table.size + new.size
+                if slot >= len(self.slot_array):
+                    self.make_room(slot + 1)
+                append_name(new, columns[i], 1)
+                index[columns[i]] = cython.cast(int32_t, slot)
+            prefetch(self.slots + slot * self.stride)
+            out[i] = slot
+        return 0
+
+    @cython.cfunc
     def sum_up(self, rows: Rows, classes: p_Py_ssize_t, weights: p_double, new: Event) -> Any:
-        """Gives the slots that have sums, or None if a cell is stored in parts. Columns that the
-        store lacks are put into `new`, and given the slots that they will have."""
-        n_slots: Py_ssize_t = 1 + self.store.table.size
-        used_array = np.empty(1 + min(rows.n_values, rows.width), np.intp)
+        """Gives the slots that have sums, or None if a cell is stored in parts."""
+        used_array = np.empty(min(rows.n_values, rows.width), np.intp)
         used: p_Py_ssize_t = indices(used_array)
         n_used: Py_ssize_t = 0
         repeats: cython.bint = False
+        workspace: Workspace = Workspace()
+        stride: Py_ssize_t = self.stride
         row: Py_ssize_t
         i: Py_ssize_t
         for row in range(rows.height):
             size: Py_ssize_t = rows.read(row)
+            found: p_Py_ssize_t = cython.cast(p_Py_ssize_t, workspace.take(size))
+            self.find_slots(rows, size, found, new)
+            slots: p_double = self.slots
+            values: p_double = rows.values
             weight: float = weights[row]
             mark: float = row + 1
             place: Py_ssize_t = CLASSES + classes[row]
             for i in range(size):
-                if not rows.values[i]:
+                if not values[i]:
                     continue
-                slot: Py_ssize_t = self.index[rows.columns[i]]
-                if not slot:
-                    slot = n_slots + new.size
-                    if slot >= len(self.slot_array):
-                        self.make_room(slot + 1)
-                    append_name(new, rows.columns[i], 1)
-                    self.index[rows.columns[i]] = cython.cast(int32_t, slot)
-                sums: p_double = self.slots + slot * self.stride
-                used[n_used] = slot
-                n_used += sums[LAST_ROW] == 0
+                sums: p_double = slots + found[i] * stride
+                if sums[LAST_ROW] == 0:
+                    used[n_used] = found[i]
+                    n_used += 1
                 repeats |= sums[LAST_ROW] == mark
                 sums[LAST_ROW] = mark
                 sums[EVENTS] += weight
-                sums[place] += weight * rows.values[i]
+                sums[place] += weight * values[i]
         return None if repeats else used_array[:n_used]
 
     @cython.cfunc

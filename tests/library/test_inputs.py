@@ -99,12 +99,13 @@ def test_sparse_scores_follow_every_change_of_the_model(params):
         assert_scores_as(model, X, looped, xs)
 
 
-def test_a_matrix_may_be_very_wide():
-    X = sparse.csr_array(([2, 1], [2**40, 5], [0, 1, 2]), (2, 2**41))
-    model = MultinomialNB()
-    model.learn_many(X, ["a", "b"])
-    assert model.predict_many(X).tolist() == ["a", "b"]
-    assert model.predict_one({2**40: 1}) == "a"
+def test_a_matrix_may_be_very_wide_and_its_counts_very_large():
+    for large in (2**20, 2**40):
+        X = sparse.csr_array(([2**35, 1], [large, 5], [0, 1, 2]), (2, 2 * large))
+        model = MultinomialNB()
+        model.learn_many(X, ["a", "b"])
+        assert model.predict_many(X).tolist() == ["a", "b"]
+        assert model.feature_counts == {large: {"a": 2**35}, 5: {"b": 1}}
 
 
 @pytest.mark.parametrize(
