@@ -8,6 +8,8 @@ import itertools
 import json
 import os
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -90,7 +92,17 @@ def speed(broker: str) -> Iterator[Row]:
         payload.send_events(EVENTS)
         _wait_for(joiner, 'labels_total{kind="default"}', EVENTS)
         rate = EVENTS / (_cpu(joiner) - before)
-        yield Row("From event to default label", rate, "a CPU second", higher_is_better=True)
+    peer = "Quix Streams, only keeping the events", _quix_rate(broker, EVENTS // 5)
+    yield Row("From event to default label", rate, "a CPU second", *peer, 2, higher_is_better=True)
+
+
+def _quix_rate(broker: str, count: int) -> float:
+    with _stream(broker) as stream:
+        stream.create(stream.topics.events, 6)
+        Payload(stream).send_events(count)
+        script = Path(__file__).with_name("join_peer.py")
+        command = [sys.executable, "-P", script, broker, stream.topics.events, str(count)]
+        return count / float(subprocess.check_output(command, cwd=stream.folder).split()[-1])
 
 
 def waiting(broker: str) -> Iterator[Row]:
@@ -110,12 +122,13 @@ def waiting(broker: str) -> Iterator[Row]:
 
 
 def kills(broker: str) -> Iterator[Row]:
-    """Feedback comes after 0 to 2 windows, so about half of it corrects a default label."""
+    """Feedback comes after 0 to 2 windows, so about half of it corrects a default label. The
+    joiners share a cache folder, so a kill leaves files that were in the middle of a change."""
     rng, steps = random.Random(0), 10 * KILLS
     spam = set(rng.sample(range(EVENTS), EVENTS // 100))
     with _stream(broker) as stream:
         stream.run()
-        flags = "--window", f"{WINDOW}s", "--session-timeout", 5
+        flags = "--window", f"{WINDOW}s", "--cache-dir", stream.folder / "cache"
         joiners = [_joiner(stream, *flags).wait_until_ready() for _ in range(2)]
         payload, due = Payload(stream), {}
         for step in itertools.count():

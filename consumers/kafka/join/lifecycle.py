@@ -87,7 +87,7 @@ class Joiner:
 
 def _refuse_lossy(cluster: Cluster, topics: JoinTopics) -> None:
     specs = topics.specs(None)
-    for name in (topics.log, topics.progress) if not cluster.connection.mock else ():
+    for name in topics.log, topics.progress:
         config = cluster.config(name)
         for setting, value in specs[name].config.items():
             if config[setting] != value:

@@ -43,6 +43,8 @@ class Partitions:
         self.revoke()
         found = cluster.existing([*topics.inputs, topics.log, topics.progress])
         progress.check_topics(found)
+        if partitions.difference(*(topic.partitions for topic in found.values())):
+            raise Unavailable("Not every broker knows the new partitions yet.")
         progress.read_on(wait=True)
         logs = {each for each in partitions if each[0] == topics.log}
         for partition in self._caches.keys() - logs:

@@ -1,18 +1,17 @@
 """The blocks of docs/late-labels.md, run on the model of the guide before it."""
 
-import json
 import re
 import shlex
 from pathlib import Path
 
 from tests.kafka.join.joining import wait_for_metric
-from tests.kafka.processes import WorkerProcess, run_command, wait_for
+from tests.kafka.processes import WorkerProcess, wait_for
 from tests.kafka.registry import payments
 
 GUIDE = (Path(__file__).parents[3] / "docs/late-labels.md").read_text()
 
 
-def test_the_guide_does_what_it_says(stream, broker, apicurio, writers, tmp_path):
+def test_the_guide_does_what_it_says(stream, broker, apicurio, writers, tmp_path, cli):
     blocks = re.findall(r"^```(sh|json)\n(.*?)^```", GUIDE.replace("\\\n", ""), re.M | re.S)
     chargeback, withdrawal = (text.encode() for kind, text in blocks if kind == "json")
     script = "".join(text for kind, text in blocks if kind == "sh").replace("60d", "2s")
@@ -21,7 +20,7 @@ def test_the_guide_does_what_it_says(stream, broker, apicurio, writers, tmp_path
     join, status, tail = (shlex.split(line)[1:] for line in script.splitlines())
     history = payments.write_history(tmp_path / "history.csv", list(payments.payments(200)))
     topic, model = f"{stream.name}.payments", tmp_path / "fraud.model"
-    run_command("train", history, "--id-field", "txn_id", "--categories", "mcc", "-o", model)
+    assert cli("train --id-field txn_id --categories mcc", history, "-o", model).status == 0
     stream.run(
         "--from", model, "--events-topic", topic, "--schema-registry", apicurio.url, model=""
     )
@@ -49,9 +48,9 @@ def test_the_guide_does_what_it_says(stream, broker, apicurio, writers, tmp_path
     wait_for_frauds(1)
     stream.produce("chargebacks", [(b"any", withdrawal)])
     wait_for_frauds(0)
-    assert "220" in run_command(*status).stdout
+    assert "220" in cli(*status).out
 
     wait_for_metric(joiner, 'errors_total{reason="no_event"}', 1)
     wait_for(stream.errors, "the error record")
-    assert json.loads(run_command(*tail).stdout)["reason"] == "no_event"
+    assert cli(*tail).json["reason"] == "no_event"
     joiner.stop()
