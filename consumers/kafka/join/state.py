@@ -198,10 +198,8 @@ class State:
         query = f"SELECT entry {feedback} ORDER BY time DESC, offset DESC LIMIT 1"
         if not (found := self._run(query, in_time).fetchone()):
             return
-        latest, repeats = (
-            entries.decode(found[0]),
-            self._run(f"DELETE {feedback}", in_time).rowcount,
-        )
+        latest = entries.decode(found[0])
+        repeats = self._run(f"DELETE {feedback}", in_time).rowcount
         if label_time is None or latest.time >= label_time:
             old = None if stored is None else msgspec.msgpack.decode(stored)
             if old is None or _name(old, rules) != _name(latest.label, rules):
