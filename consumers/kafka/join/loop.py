@@ -41,7 +41,7 @@ _DELETE_INTERVAL = 10.0
 # Beyond a session, for which a consumer may be outside its group while Kafka answers.
 _STALL_TIMEOUT = 20.0
 # Counting what is held takes at most this share of the time.
-_COUNTING_SHARE = 0.01
+_COUNTING_SHARE = 0.02
 
 
 @dataclass
@@ -191,9 +191,8 @@ class Loop:
 
     def _count_held(self) -> None:
         if (began := time.monotonic()) >= self._count_at:
-            used = time.thread_time()
             self.reporter.holds(self._partitions.held())
-            self._count_at = began + (time.thread_time() - used) / _COUNTING_SHARE
+            self._count_at = began + (time.monotonic() - began) / _COUNTING_SHARE
 
     def _delete_unneeded(self) -> None:
         needed = self._partitions.first_needed().items()
