@@ -8,7 +8,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
 from cython.cimports.streamnb.spam.digest_table import KEY_SIZE, Slot
 from cython.cimports.streamnb.statistics.arrays import address
 
@@ -34,22 +34,31 @@ class DigestTable:
     def __init__(self, value_size: Py_ssize_t) -> None:
         self.width: Py_ssize_t = 1 + KEY_SIZE + value_size
         self.size: Py_ssize_t = 0
+        self.capacity: Py_ssize_t = 0
         self.row_array = np.zeros((0, self.width), np.uint8)
         self.rebuild()
 
     @cython.cfunc
     def rebuild(self) -> cython.int:
-        """Leaves only the rows in use, with room for as many again."""
-        rows = np.zeros((2 * self.size + 16, self.width), np.uint8)
-        slots = np.zeros((1 << (3 * len(rows) // 2).bit_length(), cython.sizeof(Slot)), np.uint8)
-        rows[: self.size] = self._in_use()
-        self.row_array, self.slot_array = rows, slots
-        self.rows: p_uchar = cython.cast(p_uchar, address(rows))
-        self.slots = cython.cast(cython.pointer[Slot], address(slots))
-        self.capacity, self.mask = len(rows), len(slots) - 1
+        """Leaves only the rows in use, with room for about as many again."""
+        row: Py_ssize_t
+        kept: p_uchar = self.rows
+        for row in range(self.oldest, self.n_rows):
+            if self.rows[row * self.width]:
+                memmove(kept, self.rows + row * self.width, self.width)
+                kept += self.width
         self.oldest: Py_ssize_t = 0
         self.n_rows: Py_ssize_t = self.size
-        row: Py_ssize_t
+        if 3 * self.size // 2 >= self.capacity:
+            rows = np.zeros((2 * self.size + 16, self.width), np.uint8)
+            rows[: self.size] = self.row_array[: self.size]
+            n_slots = 1 << (3 * len(rows) // 2).bit_length()
+            slots = np.empty((n_slots, cython.sizeof(Slot)), np.uint8)
+            self.row_array, self.slot_array = rows, slots
+            self.rows: p_uchar = cython.cast(p_uchar, address(rows))
+            self.slots = cython.cast(cython.pointer[Slot], address(slots))
+            self.capacity, self.mask = len(rows), len(slots) - 1
+        memset(self.slots, 0, (self.mask + 1) * cython.sizeof(Slot))
         for row in range(self.size):
             key: p_uchar = self.rows + row * self.width + 1
             self.slot_of(key)[0] = Slot(hash_of(key), row + 1)
@@ -109,8 +118,6 @@ class DigestTable:
 
     def dump(self) -> tuple[Any, Any]:
         """Copies of the keys and of the values, each joined in one array of bytes."""
-        rows = self._in_use()
+        rows = self.row_array[self.oldest : self.n_rows]
+        rows = rows.compress(rows[:, 0].astype(bool), axis=0)
         return rows[:, 1 : 1 + KEY_SIZE].flatten(), rows[:, 1 + KEY_SIZE :].flatten()
-
-    def _in_use(self) -> Any:
-        return self.row_array.compress(self.row_array[:, 0].astype(bool), axis=0)
