@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn import naive_bayes
+from threadpoolctl import threadpool_limits
 
 import streamnb
 from benchmarks import workloads
@@ -29,7 +30,11 @@ def compare(kind: str, title: str, frame: Any, ys: np.ndarray) -> Iterator[Row]:
     }
     for method, (own_call, their_call) in calls.items():
         peer = {"scikit-learn": (lambda call=their_call: call, len(frame))}
-        yield race(f"{name} `{method}`, {title}", (lambda call=own_call: call, len(frame)), peer)
+        own = (lambda call=own_call: call, len(frame))
+        # The time that idle BLAS threads spend spinning would count against scikit-learn.
+        with threadpool_limits(1):
+            row = race(f"{name} `{method}`, {title}", own, peer)
+        yield row
 
 
 def run() -> Iterator[Row]:

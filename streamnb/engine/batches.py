@@ -6,7 +6,7 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_double, p_Py_ssize_t
 from cython.cimports.streamnb.engine.core import Engine, read_weight, softmax
-from cython.cimports.streamnb.statistics.arrays import doubles, indices
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles, indices
 
 from streamnb.engine.outcome import Outcome
 from streamnb.errors import is_caused_by_input
@@ -18,6 +18,8 @@ SCORE = cython.declare(cython.int, 1)
 NORMALISE = cython.declare(cython.int, 2)
 CHECK_LIMITS = cython.declare(cython.int, 4)
 LEARN = cython.declare(cython.int, 8)
+
+CACHED_SCORES = 1 << 16  # this many stay in the CPU's cache
 
 
 def read_weights(weights: Any, size: Py_ssize_t) -> Any:
@@ -138,40 +140,46 @@ def score_columns(engine: Engine, table: Any, normalised: cython.bint) -> tuple[
         engine.prior_scores(doubles(start))
         engine.likelihood.baseline(engine.smoothing, doubles(start))
         by_class = np.repeat(start[:, None], table.size, axis=1)
-        smoothing = engine.smoothing
-        for column in table.columns:
-            engine.likelihood.score_column(smoothing, column, by_class)
+        engine.likelihood.score_columns(engine.smoothing, table.columns, by_class)
         labels = list(engine.classes.labels)
-    if normalised:
-        scores: p_double = doubles(by_class)
-        row: p_double = doubles(start)
-        size: Py_ssize_t = table.size
-        i: Py_ssize_t
-        c: Py_ssize_t
-        for i in range(size):
-            for c in range(width):
-                row[c] = scores[c * size + i]
-            softmax(row, width)
-            for c in range(width):
-                scores[c * size + i] = row[c]
+    if normalised and width:
+        normalise(by_class)
     return by_class.T, labels
+
+
+def normalise(by_class: Any) -> None:
+    """`softmax` for each column. NumPy takes several exponentials at once."""
+    step = max(CACHED_SCORES // len(by_class), 256)
+    with np.errstate(under="ignore"):
+        for start in range(0, by_class.shape[1], step):
+            part = by_class[:, start : start + step]
+            part -= np.maximum.reduce(part)
+            np.exp(part, out=part)
+            part /= np.add.reduce(part)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def find_best(
+    scores: p_double, n_classes: Py_ssize_t, size: Py_ssize_t, best: p_Py_ssize_t
+) -> Vectorized:
+    start: Py_ssize_t
+    c: Py_ssize_t
+    i: Py_ssize_t
+    for start in range(0, size, 512):  # few enough rows for the CPU's cache
+        for c in range(1, n_classes):
+            rivals: p_double = scores + c * size
+            for i in range(start, min(start + 512, size)):
+                best[i] += (c - best[i]) & -cython.cast(Py_ssize_t, rivals[i] > scores[i])
+                scores[i] = max(scores[i], rivals[i])
 
 
 def best_classes(scores: Any) -> Any:
     """Each row's first best column; spoils the scores. NumPy's argmax is slow on short rows."""
     by_class = np.ascontiguousarray(scores.T)
-    best_array = np.zeros(len(scores), np.intp)
-    best: p_Py_ssize_t = indices(best_array)
-    size: Py_ssize_t = len(scores)
-    highest: p_double = doubles(by_class)
-    c: Py_ssize_t
-    i: Py_ssize_t
-    for c in range(1, len(by_class)):
-        rival: p_double = highest + c * size
-        for i in range(size):
-            best[i] += (c - best[i]) * (rival[i] > highest[i])
-            highest[i] = max(highest[i], rival[i])
-    return best_array
+    best = np.zeros(len(scores), np.intp)
+    find_best(doubles(by_class), len(by_class), len(scores), indices(best))
+    return best
 
 
 def learn_columns(engine: Engine, draft: Engine, table: Any, ys: Any, weights: Any) -> bool:
@@ -190,8 +198,7 @@ def learn_columns(engine: Engine, draft: Engine, table: Any, ys: Any, weights: A
     classes = np.array(places, np.intp)[codes]
     for store in draft.stores:
         store.unfocus()
-    for column in table.columns:
-        draft.likelihood.learn_column(column, classes, weights)
+    draft.likelihood.learn_columns(table.columns, classes, weights)
     state = draft.state()
     totals = np.bincount(classes, weights, draft.classes.size)
     state["classes"].update(events=totals, weights=totals, n_learned=table.size)

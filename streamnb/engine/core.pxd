@@ -38,5 +38,5 @@ cdef class Engine:
     cdef int check_limits(self, Py_ssize_t c, double weight)
     cdef int commit(self, object label, Py_ssize_t c, double weight)
     cdef int retract(self, Py_ssize_t c, double weight)
-    cdef object read_unless_just_scored(self, object x)
+    cdef bint was_just_scored(self, object content)
     cdef double* scores_of(self, object x)

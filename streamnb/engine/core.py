@@ -227,19 +227,24 @@ class Engine:
         return 0
 
     @cython.cfunc
-    def read_unless_just_scored(self, x: Any) -> Any:
-        """Skips the work if the previous call scored the same event. Gives the event, unwrapped."""
-        content = self.likelihood.unwrap(x)
-        if self.scored_turn != self.lock.turn - 1 or not self.recent.matches(content):
-            self.read(x)
-        return content
+    def was_just_scored(self, content: Any) -> cython.bint:
+        """Whether the previous call scored the same event, which then need not be read again."""
+        return self.scored_turn == self.lock.turn - 1 and self.recent.matches(content)
 
     @cython.cfunc
     def scores_of(self, x: Any) -> p_double:
-        content = self.read_unless_just_scored(x)
+        content = self.likelihood.unwrap(x)
+        known: cython.bint = self.was_just_scored(content)
         # Remembering a dict takes a pass over it, which pays only if the caller learns in between.
-        if type(content) is not dict or self.learned_turn == self.lock.turn - 1:
-            self.recent.remember(content)
+        # That pass goes first, as it is the quicker way to bring the items into the CPU's cache.
+        kept: cython.bint = (
+            known or type(content) is not dict or self.learned_turn == self.lock.turn - 1
+        )
+        if not known:
+            if kept:
+                self.recent.remember(content)
+            self.read(x)
+        if kept:
             self.scored_turn = self.lock.turn
         scores: p_double = self.workspace.take(self.classes.size)
         self.joint(self.smoothing, scores)
@@ -277,7 +282,8 @@ class Engine:
         self.lock.acquire()
         try:
             c: Py_ssize_t = self.classes.find(y)
-            self.read_unless_just_scored(x)
+            if not self.was_just_scored(self.likelihood.unwrap(x)):
+                self.read(x)
             self.learned_turn = self.lock.turn
             self.check_limits(c, weight)
             self.commit(y, c, weight)

@@ -4,6 +4,9 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t
+from cython.cimports.cpython.dict import PyDict_Next
+from cython.cimports.cpython.object import PyObject
+from cython.cimports.cpython.sequence import PySequence_Fast_ITEMS
 
 # A larger event is not held on to.
 LONGEST_TEXT = cython.declare(Py_ssize_t, 1 << 20)
@@ -41,9 +44,13 @@ class RecentEvent:
             return x is self.text and x is not None
         if len(x) != self.size:
             return False
-        place: Py_ssize_t = 0
-        for name, value in cython.cast(dict, x).items():
-            if name is not self.items[place] or value is not self.items[place + 1]:
+        # Borrowed references leave the items themselves untouched.
+        name = cython.declare(cython.pointer[PyObject])
+        value = cython.declare(cython.pointer[PyObject])
+        position: Py_ssize_t = 0
+        items: cython.pointer[cython.pointer[PyObject]] = PySequence_Fast_ITEMS(self.items)
+        while PyDict_Next(x, cython.address(position), cython.address(name), cython.address(value)):
+            if name != items[0] or value != items[1]:
                 return False
-            place += 2
+            items += 2
         return True

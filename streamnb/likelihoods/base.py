@@ -147,9 +147,11 @@ class Likelihood:
         or with None of all."""
         features: cython.pointer[Feature] = self.event.features
         size: Py_ssize_t = self.event.size
-        columns = np.arange(self.classes.size) if columns is None else np.array(columns, np.intp)
-        column: cython.p_Py_ssize_t = indices(columns)
-        width: Py_ssize_t = len(columns)
+        width: Py_ssize_t = self.classes.size if columns is None else len(columns)
+        column: cython.p_Py_ssize_t = cython.NULL
+        if columns is not None:
+            columns = np.array(columns, np.intp)
+            column = indices(columns)
         shares, score_array = np.zeros((size, width)), np.empty(self.classes.size)
         out: p_double = doubles(shares)
         scores: p_double = doubles(score_array)
@@ -164,7 +166,7 @@ class Likelihood:
                 memset(scores, 0, self.classes.size * cython.sizeof(cython.double))
                 self.score(smoothing, scores)
                 for j in range(width):
-                    out[i * width + j] = scores[column[j]]
+                    out[i * width + j] = scores[column[j] if column else j]
         finally:
             self.event.features, self.event.size = features, size
         return shares
@@ -180,23 +182,25 @@ class Likelihood:
             self.event.features[self.event.size - 1].row = row
         return rows, self.shares(smoothing, None)
 
-    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
-        """Adds one feature's scores to out[class, event]."""
-        for event, value in zip(column.places(), column.values.tolist(), strict=True):
-            self.clear()
-            self.add(column.name, value)
-            self.locate()
-            scores = np.zeros(self.classes.size)
-            self.score(smoothing, doubles(scores))
-            out[:, event] += scores
+    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+        """Adds the features' scores to out[class, event]."""
+        for column in columns:
+            for event, value in zip(column.places(), column.values.tolist(), strict=True):
+                self.read_one(column.name, value)
+                scores = np.zeros(self.classes.size)
+                self.score(smoothing, doubles(scores))
+                out[:, event] += scores
 
-    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
-        """Learns one feature from many events, given the class and weight of each."""
-        places = column.places()
-        for value, c, weight in zip(
-            column.values.tolist(), classes[places].tolist(), weights[places].tolist(), strict=True
-        ):
-            self.clear()
-            self.add(column.name, value)
-            self.locate()
-            self.learn(c, weight)
+    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+        """Learns the features from many events, given the class and weight of each."""
+        for column in columns:
+            places = column.places()
+            cells = column.values.tolist(), classes[places].tolist(), weights[places].tolist()
+            for value, c, weight in zip(*cells, strict=True):
+                self.read_one(column.name, value)
+                self.learn(c, weight)
+
+    def read_one(self, name: Any, value: Any) -> None:
+        self.clear()
+        self.add(name, value)
+        self.locate()

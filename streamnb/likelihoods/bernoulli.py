@@ -13,12 +13,21 @@ from cython.cimports.streamnb.likelihoods.counting import (
     stored_alpha,
 )
 from cython.cimports.streamnb.likelihoods.numeric import LARGEST, all_ordinary, refuse_magnitude
+from cython.cimports.streamnb.statistics.arrays import Vectorized
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.presence import AbsenceTotals
 from cython.cimports.streamnb.statistics.store import threshold_for
 
 from streamnb.statistics.presence import PresenceCounts
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def binarize(values: p_double, size: Py_ssize_t, threshold: float) -> Vectorized:
+    i: Py_ssize_t
+    for i in range(size):
+        values[i] = 1.0 if values[i] > threshold else 0.0
 
 
 @cython.final
@@ -52,14 +61,12 @@ class BernoulliLikelihood(CountLikelihood):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
-        threshold: float = self.true_threshold
         i: Py_ssize_t
         if not all_ordinary(values, size, True):
             for i in range(size):
                 refuse_magnitude(name, values[i])
-        for i in range(size):
-            values[i] = 1.0 if values[i] > threshold else 0.0
-        return CountLikelihood.sift(self, name, values, size)
+        binarize(values, size, self.true_threshold)
+        return values[0] > 0
 
     @cython.cfunc
     def baseline(self, smoothing: Smoothing, out: p_double) -> cython.int:

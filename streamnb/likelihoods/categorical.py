@@ -15,6 +15,7 @@ from cython.cimports.streamnb.likelihoods.base import (
 )
 from cython.cimports.streamnb.likelihoods.counting import stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing, refuse_magnitude
+from cython.cimports.streamnb.likelihoods.panel import TOGETHER
 from cython.cimports.streamnb.statistics.arrays import doubles, indices
 from cython.cimports.streamnb.statistics.categories import CategoryCounts
 from cython.cimports.streamnb.statistics.classes import Classes
@@ -23,6 +24,7 @@ from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.keys import append_pair
 
 from streamnb.likelihoods.codes import factorize
+from streamnb.likelihoods.panel import panels
 
 
 @cython.final
@@ -85,36 +87,61 @@ class CategoricalLikelihood(Likelihood):
         self.locate()
         return codes if self.event.size == len(categories) else places[codes]
 
-    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
-        place_array = self.read_column(column)
-        # By class, behind a zero for the missing values.
-        share_array = np.zeros((self.classes.size, 1 + self.event.size))
-        share_array[:, 1:] = self.shares(smoothing, None).T
-        places: p_Py_ssize_t = indices(place_array)
-        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
-        n_events: Py_ssize_t = out.shape[1]
-        scores: p_double = doubles(out)
-        shares: p_double = doubles(share_array) + 1
+    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+        places = cython.declare(p_Py_ssize_t[TOGETHER])
+        shares = cython.declare(p_double[TOGETHER])
+        steps = cython.declare(Py_ssize_t[TOGETHER])
         i: Py_ssize_t
-        for _ in range(self.classes.size):
-            for i in range(len(place_array)):
-                scores[rows[i] if rows else i] += shares[places[i]]
-            scores += n_events
-            shares += 1 + self.event.size
+        j: Py_ssize_t
+        for group in panels(columns, TOGETHER):
+            width: Py_ssize_t = len(group)
+            arrays: list[Any] = []
+            for j in range(width):
+                place_array = self.read_column(group[j])
+                steps[j] = 1 + self.event.size
+                # By class, behind a zero for the missing values.
+                share_array = np.zeros((self.classes.size, steps[j]))
+                share_array[:, 1:] = self.shares(smoothing, None).T
+                places[j], shares[j] = indices(place_array), doubles(share_array) + 1
+                arrays += place_array, share_array
+            rows: p_Py_ssize_t = cython.NULL if group[0].rows is None else indices(group[0].rows)
+            scores: p_double = doubles(out)
+            for _ in range(self.classes.size):
+                if width == TOGETHER:
+                    for i in range(len(place_array)):
+                        total: float = 0
+                        for j in range(TOGETHER):
+                            total += shares[j][places[j][i]]
+                        scores[i] += total
+                else:
+                    for j in range(width):
+                        for i in range(len(place_array)):
+                            scores[rows[i] if rows else i] += shares[j][places[j][i]]
+                scores += cython.cast(Py_ssize_t, out.shape[1])
+                for j in range(width):
+                    shares[j] += steps[j]
 
-    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
-        place_array = self.read_column(column)
-        self.counts.admit(self.event)
-        places: p_Py_ssize_t = indices(place_array)
-        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
+    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
         class_of: p_Py_ssize_t = indices(classes)
         weight_of: p_double = doubles(weights)
         i: Py_ssize_t
-        for i in range(len(place_array)):
-            if places[i] >= 0:
-                event: Py_ssize_t = rows[i] if rows else i
-                row: Py_ssize_t = self.event.features[places[i]].row
-                self.counts.cells[row * self.counts.stride] += weight_of[event]
-                self.counts.cells[row * self.counts.stride + 1 + class_of[event]] += weight_of[
-                    event
-                ]
+        c: Py_ssize_t
+        for column in columns:
+            place_array = self.read_column(column)
+            self.counts.admit(self.event)
+            places: p_Py_ssize_t = indices(place_array)
+            rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows)
+            features: cython.pointer[Feature] = self.event.features
+            cells: p_double = self.counts.cells
+            stride: Py_ssize_t = self.counts.stride
+            for i in range(len(place_array)):
+                if places[i] >= 0:
+                    event: Py_ssize_t = rows[i] if rows else i
+                    cells[features[places[i]].row * stride + 1 + class_of[event]] += weight_of[
+                        event
+                    ]
+            for i in range(self.event.size):
+                row: p_double = cells + features[i].row * stride
+                row[0] = 0
+                for c in range(self.classes.size):
+                    row[0] += row[1 + c]

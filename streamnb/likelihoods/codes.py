@@ -2,9 +2,33 @@
 
 from typing import Any
 
+import cython
 import numpy as np
 from cython import Py_ssize_t, p_Py_ssize_t
-from cython.cimports.streamnb.statistics.arrays import indices
+from cython.cimports.streamnb.statistics.arrays import Vectorized, indices
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def find_bounds(numbers: p_Py_ssize_t, size: Py_ssize_t, out: p_Py_ssize_t) -> Vectorized:
+    least: Py_ssize_t = numbers[0]
+    most: Py_ssize_t = numbers[0]
+    i: Py_ssize_t
+    for i in range(size):
+        least, most = min(least, numbers[i]), max(most, numbers[i])
+    out[0], out[1] = least, most
+
+
+@cython.cfunc
+def whole_numbers(values: Any) -> Any:
+    """Integers that are equal where the values are; None unless those are all whole."""
+    if values.dtype.kind in "biu":
+        return np.require(values, np.intp, "CA")
+    if values.dtype.kind != "f":
+        return None
+    with np.errstate(invalid="ignore"):
+        numbers = values.astype(np.intp)
+    return numbers if (numbers == values).all() else None
 
 
 def factorize(values: Any) -> tuple[Any, list[Any]]:
@@ -15,21 +39,23 @@ def factorize(values: Any) -> tuple[Any, list[Any]]:
     code_array = np.empty(len(values), np.intp)
     codes: p_Py_ssize_t = indices(code_array)
     i: Py_ssize_t
-    if values.dtype.kind in "bi" and len(values):
-        number_array = np.ascontiguousarray(values, np.intp)
-        least, most = int(number_array.min()), int(number_array.max())
-        if most - least <= len(values):
-            known_array = np.full(most - least + 1, -1, np.intp)
+    number_array = whole_numbers(values)
+    if number_array is not None and len(values):
+        numbers: p_Py_ssize_t = indices(number_array)
+        bounds = cython.declare(Py_ssize_t[2])
+        find_bounds(numbers, len(values), bounds)
+        offset: Py_ssize_t = bounds[0]
+        span: cython.size_t = cython.cast(cython.size_t, bounds[1]) - offset
+        if span <= cython.cast(cython.size_t, max(len(values), 256)):
+            known_array = np.zeros(span + 1, np.intp)  # codes plus one
             known: p_Py_ssize_t = indices(known_array)
-            numbers: p_Py_ssize_t = indices(number_array)
-            offset: Py_ssize_t = least
-            firsts: list[int] = []
+            firsts: list[Any] = []
             for i in range(len(code_array)):
-                if known[numbers[i] - offset] < 0:
+                if not known[numbers[i] - offset]:
+                    firsts.append(values.item(i))
                     known[numbers[i] - offset] = len(firsts)
-                    firsts.append(i)
-                codes[i] = known[numbers[i] - offset]
-            return code_array, values[firsts].tolist()
+                codes[i] = known[numbers[i] - offset] - 1
+            return code_array, firsts
     distinct: list[Any] = []
     seen: dict[Any, int] = {}
     items: list[Any] = values.tolist()

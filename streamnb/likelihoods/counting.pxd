@@ -1,5 +1,6 @@
 from streamnb.likelihoods.base cimport Smoothing
-from streamnb.likelihoods.numeric cimport Block, NumericLikelihood
+from streamnb.likelihoods.numeric cimport NumericLikelihood
+from streamnb.likelihoods.panel cimport Panel
 from streamnb.statistics.counts cimport Counts
 
 cdef struct Active:
@@ -26,4 +27,4 @@ cdef class CountLikelihood(NumericLikelihood):
     cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
     cdef int score_again(self, Smoothing smoothing, double* out)
     cdef Active* active(self, double threshold)
-    cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)
+    cdef int score_panel(self, Smoothing smoothing, Panel panel, double* out, Py_ssize_t stride)

@@ -4,21 +4,22 @@ from collections import Counter
 from typing import Any
 
 import cython
-import numpy as np
 from cython import Py_ssize_t, p_double
+from cython.cimports.streamnb.likelihoods.panel import TOGETHER
 from cython.cimports.libc.math import log
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.counting import Active
 from cython.cimports.streamnb.likelihoods.numeric import (
-    Block,
     NumericLikelihood,
     all_ordinary,
     refuse_magnitude,
 )
-from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.likelihoods.panel import Panel
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts
 from cython.cimports.streamnb.statistics.event import Feature
+from cython.cimports.streamnb.statistics.store import BLOCK, Block
 from cython.cimports.streamnb.text.words import count_words, is_short
 
 from streamnb.errors import EventTypeError, EventValueError, about_feature
@@ -49,6 +50,37 @@ def counted(tokens: Any) -> Any:
             kind = type(token).__name__
             raise EventTypeError(f"a list of tokens holds str or tuples, not a {kind}")
     return Counter(tokens)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def add_products(
+    block: Block, units: p_double, n_classes: Py_ssize_t, out: p_double, stride: Py_ssize_t
+) -> Vectorized:
+    """Adds each value times units[feature, class]. A BLAS product would keep idle threads
+    spinning, and its rounding depends on the processor."""
+    few = cython.declare(cython.double[TOGETHER])
+    c: Py_ssize_t
+    i: Py_ssize_t
+    k: Py_ssize_t
+    j: Py_ssize_t = 0
+    while j < block.width:
+        values: p_double = block.values + j * BLOCK
+        together: Py_ssize_t = TOGETHER if j + TOGETHER <= block.width else 1
+        for c in range(n_classes):
+            scores: p_double = out + c * stride
+            for k in range(together):
+                few[k] = units[(j + k) * n_classes + c]
+            if together == 1:
+                for i in range(block.size):
+                    scores[block.rows[i] if block.rows else block.start + i] += few[0] * values[i]
+                continue
+            for i in range(block.size):
+                score: float = scores[block.start + i]
+                for k in range(TOGETHER):
+                    score += few[k] * values[k * BLOCK + i]
+                scores[block.start + i] = score
+        j += together
 
 
 @cython.cclass
@@ -92,10 +124,7 @@ class CountLikelihood(NumericLikelihood):
                 if values[i] < 0:
                     raise EventValueError(about_feature(name, "is negative, and a count cannot be"))
                 values[i] = values[i] if values[i] > 0 else 0
-        for i in range(size):  # noqa: SIM110
-            if values[i]:
-                return True
-        return False
+        return values[0] > 0
 
     @cython.cfunc
     def score_again(self, smoothing: Smoothing, out: p_double) -> cython.int:
@@ -148,21 +177,11 @@ class CountLikelihood(NumericLikelihood):
         return words
 
     @cython.cfunc
-    def score_block(
-        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
+    def score_panel(
+        self, smoothing: Smoothing, panel: Panel, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        unit_array = np.zeros(self.classes.size)
+        unit_array = self.shares(smoothing, None)
         units: p_double = doubles(unit_array)
-        self.score(smoothing, units)
-        i: Py_ssize_t
-        c: Py_ssize_t
-        for c in range(self.classes.size):
-            unit: float = units[c]
-            if block.rows:
-                for i in range(block.size):
-                    out[block.rows[i]] += unit * block.values[i]
-            else:
-                for i in range(block.size):
-                    out[block.start + i] += unit * block.values[i]
-            out += stride
+        while self.next_block(panel):
+            add_products(panel.block, units, self.classes.size, out, stride)
         return 0

@@ -1,5 +1,6 @@
 from streamnb.likelihoods.base cimport Smoothing
-from streamnb.likelihoods.numeric cimport Block, NumericLikelihood
+from streamnb.likelihoods.numeric cimport NumericLikelihood
+from streamnb.likelihoods.panel cimport Panel
 from streamnb.statistics.moments cimport Moments
 
 cdef double LOG_SQRT_TAU
@@ -16,4 +17,4 @@ cdef class GaussianLikelihood(NumericLikelihood):
     cdef bint fit(self, Py_ssize_t row, Smoothing smoothing, double* means, double* precisions) noexcept
     cdef bint same_under(self, double min_count, double other)
     cdef int score(self, Smoothing smoothing, double* out)
-    cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)
+    cdef int score_panel(self, Smoothing smoothing, Panel panel, double* out, Py_ssize_t stride)

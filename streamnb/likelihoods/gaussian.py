@@ -15,14 +15,15 @@ from cython.cimports.streamnb.likelihoods.base import (
 )
 from cython.cimports.streamnb.likelihoods.numeric import (
     LARGEST,
-    Block,
     NumericLikelihood,
     all_ordinary,
     refuse_magnitude,
 )
+from cython.cimports.streamnb.likelihoods.panel import Panel
+from cython.cimports.streamnb.statistics.arrays import Vectorized
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.moments import Moments
-from cython.cimports.streamnb.statistics.store import threshold_for
+from cython.cimports.streamnb.statistics.store import BLOCK, WIDEST, Block, threshold_for
 
 from streamnb.errors import EventValueError, about_feature
 
@@ -43,6 +44,31 @@ def log_bell(gap: float, precision: float) -> float:
 @cython.exceptval(check=False)
 def box_cox(logarithm: float, power: float) -> float:
     return expm1(power * logarithm) / power if abs(power) > 1e-19 else logarithm
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def add_bells(
+    block: Block,
+    j: Py_ssize_t,
+    bells: p_double,
+    n_classes: Py_ssize_t,
+    out: p_double,
+    stride: Py_ssize_t,
+) -> Vectorized:
+    """Scores one feature of a block. `bells` has each class's mean, then each one's precision,
+    then each one's log-density at the mean."""
+    values: p_double = block.values + j * BLOCK
+    c: Py_ssize_t
+    i: Py_ssize_t
+    for c in range(n_classes):
+        mean: float = bells[c]
+        precision: float = bells[n_classes + c]
+        peak: float = bells[2 * n_classes + c]
+        for i in range(block.size):
+            term: float = peak + log_bell(values[i] - mean, precision)
+            term = term if values[i] == values[i] else 0.0
+            out[c * stride + (block.rows[i] if block.rows else block.start + i)] += term
 
 
 @cython.cclass
@@ -77,16 +103,14 @@ class GaussianLikelihood(NumericLikelihood):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def sift(self, name: Any, values: p_double, size: Py_ssize_t) -> cython.bint:
-        found: cython.bint = all_ordinary(values, size, True)
         i: Py_ssize_t
-        if not found:
+        if not all_ordinary(values, size, True):
             for i in range(size):
                 refuse_magnitude(name, values[i])
-                found |= not isnan(values[i])
         if self.transformed:
             for i in range(size):
                 values[i] = self.transform(name, values[i])
-        return found
+        return not isnan(values[0])
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -133,24 +157,23 @@ class GaussianLikelihood(NumericLikelihood):
         return 0
 
     @cython.cfunc
-    def score_block(
-        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
+    def score_panel(
+        self, smoothing: Smoothing, panel: Panel, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        means: p_double = self.workspace.take(2 * self.classes.size)
-        precisions: p_double = means + self.classes.size
-        if not self.fit(self.event.features[0].row, smoothing, means, precisions):
-            return 0
-        if block.rows:
-            return NumericLikelihood.score_block(self, smoothing, block, out, stride)
-        i: Py_ssize_t
+        n_classes: Py_ssize_t = self.classes.size
+        bells: p_double = self.workspace.take(3 * n_classes * self.event.size)
+        fitted = cython.declare(cython.bint[WIDEST])
+        j: Py_ssize_t
         c: Py_ssize_t
-        for c in range(self.classes.size):
-            mean: float = means[c]
-            precision: float = precisions[c]
-            peak: float = log(precision) / 2 - LOG_SQRT_TAU
-            for i in range(block.size):
-                value: float = block.values[i]
-                term: float = peak + log_bell(value - mean, precision)
-                out[block.start + i] += term if value == value else 0.0
-            out += stride
+        for j in range(self.event.size):
+            means: p_double = bells + 3 * n_classes * j
+            precisions: p_double = means + n_classes
+            peaks: p_double = precisions + n_classes
+            fitted[j] = self.fit(self.event.features[j].row, smoothing, means, precisions)
+            for c in range(n_classes if fitted[j] else 0):
+                peaks[c] = log(precisions[c]) / 2 - LOG_SQRT_TAU
+        while self.next_block(panel):
+            for j in range(self.event.size):
+                if fitted[j]:
+                    add_bells(panel.block, j, bells + 3 * n_classes * j, n_classes, out, stride)
         return 0

@@ -5,7 +5,8 @@ from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import exp, log, pow
 from cython.cimports.streamnb.likelihoods.base import Smoothing
 from cython.cimports.streamnb.likelihoods.gaussian import LOG_SQRT_TAU, GaussianLikelihood, log_bell
-from cython.cimports.streamnb.likelihoods.numeric import Block, NumericLikelihood
+from cython.cimports.streamnb.likelihoods.numeric import NumericLikelihood
+from cython.cimports.streamnb.likelihoods.panel import Panel
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.sketch import Sketch, Sketches, bins_below
 
@@ -72,7 +73,7 @@ class KernelLikelihood(GaussianLikelihood):
         return 0
 
     @cython.cfunc
-    def score_block(
-        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
+    def score_panel(
+        self, smoothing: Smoothing, panel: Panel, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        return NumericLikelihood.score_block(self, smoothing, block, out, stride)
+        return NumericLikelihood.score_panel(self, smoothing, panel, out, stride)

@@ -1,5 +1,6 @@
 """Sends each feature to the likelihood of its kind, and adds up their scores."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -153,14 +154,16 @@ class MixedLikelihood(Likelihood):
         kinds = set(map(type, column.values.tolist()))
         return self.categorical if kinds <= {str, bool, type(None)} else None
 
-    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
-        if (part := self.part_for(column)) is None:
-            Likelihood.score_column(self, smoothing, column, out)
-        else:
-            part.score_column(smoothing, column, out)
+    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+        for part, run in itertools.groupby(columns, self.part_for):
+            if part is None:
+                Likelihood.score_columns(self, smoothing, list(run), out)
+            else:
+                part.score_columns(smoothing, list(run), out)
 
-    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
-        if (part := self.part_for(column)) is None:
-            Likelihood.learn_column(self, column, classes, weights)
-        else:
-            part.learn_column(column, classes, weights)
+    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+        for part, run in itertools.groupby(columns, self.part_for):
+            if part is None:
+                Likelihood.learn_columns(self, list(run), classes, weights)
+            else:
+                part.learn_columns(list(run), classes, weights)

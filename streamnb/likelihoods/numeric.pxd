@@ -1,12 +1,5 @@
 from streamnb.likelihoods.base cimport Likelihood, Smoothing
-
-cdef enum:
-    BLOCK = 2048  # values of a column handled at once, to stay in the CPU's cache
-
-cdef struct Block:
-    const double* values
-    const Py_ssize_t* rows  # of a sparse column; else null, and the rows run on from `start`
-    Py_ssize_t start, size
+from streamnb.likelihoods.panel cimport Panel
 
 cdef double LARGEST
 
@@ -19,6 +12,6 @@ cdef class NumericLikelihood(Likelihood):
 
     cdef bint sift(self, object name, double* values, Py_ssize_t size) except -1
     cdef int add(self, object name, object value)
-    cdef int score_block(self, Smoothing smoothing, Block block, double* out, Py_ssize_t stride)
-    cdef object read_column(self, object column)
-    cdef Block read_block(self, object column, object array, Py_ssize_t start, double* values)
+    cdef int score_panel(self, Smoothing smoothing, Panel panel, double* out, Py_ssize_t stride)
+    cdef int read_panel(self, Panel panel, list columns)
+    cdef bint next_block(self, Panel panel) except -1

@@ -12,14 +12,16 @@ from cython.cimports.libc.math import INFINITY, NAN, isnan
 from cython.cimports.libc.stdint import INT64_MAX, int64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing
-from cython.cimports.streamnb.likelihoods.numeric import BLOCK, Block
-from cython.cimports.streamnb.statistics.arrays import address, doubles, indices
+from cython.cimports.streamnb.likelihoods.panel import Panel
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles, indices
+from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.keys import append_name
+from cython.cimports.streamnb.statistics.store import BLOCK, WIDEST, Block
 
 from streamnb.errors import EventTypeError, EventValueError, about_feature
+from streamnb.likelihoods.panel import panels
 
 LARGEST = 1e100  # its square, weighted and summed, is still finite
-INTEGERS = cython.declare(object, np.dtype(np.int64))
 
 
 @cython.cfunc
@@ -56,20 +58,29 @@ def refuse_magnitude(name: Any, value: float) -> cython.int:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def all_ordinary(values: p_const_double, size: Py_ssize_t, signed_too: cython.bint) -> cython.bint:
-    """Whether no value is NaN, too large or, unless `signed_too`, negative.
-
-    Positive floats are ordered as their bits are, and bits can be tested several at once.
-    """
+def mark_unusual(
+    values: p_const_double, size: Py_ssize_t, kept: int64_t, out: cython.pointer[int64_t]
+) -> Vectorized:
+    """Positive floats are ordered as their bits are, and bits can be tested several at once."""
     limit: int64_t = 0
     bits: int64_t = 0
     signs: int64_t = 0
-    kept: int64_t = INT64_MAX if signed_too else -1
     memcpy(cython.address(limit), cython.address(LARGEST), 8)
     i: Py_ssize_t
     for i in range(size):
         memcpy(cython.address(bits), values + i, 8)
         signs |= (bits & kept) | (limit - (bits & INT64_MAX))
+    out[0] = signs
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def all_ordinary(values: p_const_double, size: Py_ssize_t, signed_too: cython.bint) -> cython.bint:
+    """Whether no value is NaN, too large or, unless `signed_too`, negative."""
+    if size == 1:
+        return (-LARGEST if signed_too else 0) <= values[0] <= LARGEST
+    signs: int64_t = 0
+    mark_unusual(values, size, INT64_MAX if signed_too else -1, cython.address(signs))
     return signs >= 0
 
 
@@ -81,7 +92,7 @@ class NumericLikelihood(Likelihood):
         """Turns values, in place, into what the store wants, or refuses them.
 
         One that does not count becomes what the store passes over: zero for counts, NaN for
-        moments. Returns whether any counts.
+        moments. Returns whether the first counts.
         """
         raise NotImplementedError
 
@@ -93,71 +104,76 @@ class NumericLikelihood(Likelihood):
         return 0
 
     @cython.cfunc
-    def score_block(
-        self, smoothing: Smoothing, block: Block, out: p_double, stride: Py_ssize_t
+    def score_panel(
+        self, smoothing: Smoothing, panel: Panel, out: p_double, stride: Py_ssize_t
     ) -> cython.int:
-        """Scores the event's one feature at each value, into out[class * stride + row]."""
+        """Scores the event's features at each of their values, into out[class * stride + row]."""
         scores: p_double = doubles(score_array := np.zeros(self.classes.size))
+        features: cython.pointer[Feature] = self.event.features
+        first: Feature = features[0]
         i: Py_ssize_t
+        j: Py_ssize_t
         c: Py_ssize_t
-        for i in range(block.size):
-            if isnan(block.values[i]):
-                continue
-            self.event.features[0].value = block.values[i]
-            self.score(smoothing, scores)
-            for c in range(len(score_array)):
-                out[c * stride + (block.rows[i] if block.rows else block.start + i)] += scores[c]
-                scores[c] = 0
+        self.event.shorten(1)  # to each feature in turn
+        while self.next_block(panel):
+            block: Block = panel.block
+            for j in range(block.width):
+                features[0] = features[j] if j else first
+                for i in range(block.size):
+                    features[0].value = block.values[j * BLOCK + i]
+                    if isnan(features[0].value):
+                        continue
+                    self.score(smoothing, scores)
+                    row: Py_ssize_t = block.rows[i] if block.rows else block.start + i
+                    for c in range(len(score_array)):
+                        out[c * stride + row] += scores[c]
+                        scores[c] = 0
         return 0
 
     @cython.cfunc
-    def read_column(self, column: Any) -> Any:
-        """Makes the column's name the event. Gives its values as 64-bit floats or integers."""
+    def read_panel(self, panel: Panel, columns: list[Any]) -> cython.int:
+        """Makes the columns' names the event."""
+        panel.hold(columns)
         self.clear()
-        append_name(self.event, column.name, 1)
+        for name in panel.names:
+            append_name(self.event, name, 1)
         self.locate()
-        values = column.values
-        return np.ascontiguousarray(values, None if values.dtype == INTEGERS else float)
+        return 0
 
     @cython.cfunc
-    def read_block(self, column: Any, array: Any, start: Py_ssize_t, values: p_double) -> Block:
-        """Sifts part of a column into `values`. The block is empty if nothing in it counts."""
-        size: Py_ssize_t = min(BLOCK, len(array) - start)
-        i: Py_ssize_t
-        if array.dtype == INTEGERS:
-            integers: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], address(array))
-            for i in range(size):
-                values[i] = integers[start + i]
-        else:
-            memcpy(values, doubles(array) + start, size * cython.sizeof(cython.double))
-        rows: p_Py_ssize_t = cython.NULL if column.rows is None else indices(column.rows) + start
-        return Block(values, rows, start, size * self.sift(column.name, values, size))
+    @cython.exceptval(-1, check=False)
+    def next_block(self, panel: Panel) -> cython.bint:
+        if not panel.advance():
+            return False
+        j: Py_ssize_t
+        for j in range(panel.block.width):
+            self.sift(panel.names[j], panel.block.values + j * BLOCK, panel.block.size)
+        return True
 
-    def score_column(self, smoothing: Smoothing, column: Any, out: Any) -> None:
-        if column.values.dtype == object:
-            Likelihood.score_column(self, smoothing, column, out)
-            return
-        values = cython.declare(cython.double[BLOCK])
-        array = self.read_column(column)
-        for start in range(0, len(array), BLOCK):
-            block: Block = self.read_block(column, array, start, values)
-            if block.size:
-                self.score_block(smoothing, block, doubles(out), out.shape[1])
+    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+        panel: Panel = Panel()
+        for group in panels(columns, WIDEST):
+            if group[0].values.dtype.hasobject:
+                Likelihood.score_columns(self, smoothing, group, out)
+            else:
+                self.read_panel(panel, group)
+                self.score_panel(smoothing, panel, doubles(out), out.shape[1])
 
-    def learn_column(self, column: Any, classes: Any, weights: Any) -> None:
-        if column.values.dtype == object:
-            Likelihood.learn_column(self, column, classes, weights)
-            return
-        if column.rows is not None:
-            classes, weights = classes[column.rows], weights[column.rows]
-        values = cython.declare(cython.double[BLOCK])
-        array = self.read_column(column)
-        start: Py_ssize_t
-        for start in range(0, len(array), BLOCK):
-            size: Py_ssize_t = self.read_block(column, array, start, values).size
-            if size:
-                self.store.admit(self.event)
-                row: Py_ssize_t = self.event.features[0].row
-                self.store.learn_column(
-                    row, values, size, indices(classes) + start, doubles(weights) + start
-                )
+    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+        panel: Panel = Panel()
+        j: Py_ssize_t
+        for group in panels(columns, WIDEST):
+            if group[0].values.dtype.hasobject:
+                Likelihood.learn_columns(self, group, classes, weights)
+                continue
+            rows = slice(None) if group[0].rows is None else group[0].rows
+            class_array, weight_array = classes[rows], weights[rows]
+            class_of: p_Py_ssize_t = indices(class_array)
+            weight_of: p_double = doubles(weight_array)
+            self.read_panel(panel, group)
+            self.store.admit(self.event)
+            while self.next_block(panel):
+                start: Py_ssize_t = panel.block.start
+                self.store.learn_block(self.event, panel.block, class_of + start, weight_of + start)
+            for j in range(self.event.size):  # one without a value that counts is left dead
+                self.store.settle(self.store.cells + self.event.features[j].row * self.store.stride)

@@ -1,5 +1,5 @@
 from streamnb.statistics.event cimport Event
-from streamnb.statistics.store cimport Store
+from streamnb.statistics.store cimport Block, Store
 
 cdef class Counts
 
@@ -21,7 +21,7 @@ cdef class Counts(Store):
     cdef int learn(self, Event event, Py_ssize_t c, double weight, double scale)
     cdef int unlearn(self, Event event, Py_ssize_t c, double weight)
     cdef int subtract(self, Event event, Py_ssize_t c, double weight, double scale)
-    cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
+    cdef int learn_block(self, Event event, Block block, const Py_ssize_t* classes, const double* weights)
     cdef int tally(self, Py_ssize_t row, double sign)
     cdef int combine(self, double* cell, const double* other)
     cdef Totals totals(self, double min_count)

@@ -8,15 +8,39 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
-from cython.cimports.streamnb.statistics.store import Store, less, threshold_for
+from cython.cimports.streamnb.statistics.store import (
+    BLOCK,
+    WIDEST,
+    Block,
+    Store,
+    less,
+    threshold_for,
+)
 
 from streamnb.statistics.arrays import enlarged, frozen_copy, with_room
 
-# Looked up, because the compiler would turn a comparison into a branch that cannot be predicted.
-OCCURRED = cython.declare(cython.double[2], [0, 1])
 GROUPS_AT_ONCE = 256  # bounds the memory that comparing totals takes
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def add_occurrences(
+    values: cython.p_const_double, weights: cython.p_const_double, size: Py_ssize_t, total: p_double
+) -> Vectorized:
+    """Adds to `total` the weights of the positive values."""
+    terms = cython.declare(cython.double[BLOCK])
+    i: Py_ssize_t
+    for i in range(size):
+        weight: float = weights[i]
+        terms[i] = weight if values[i] > 0 else 0.0
+    while size > 1:  # by halves, as the compiler may not reorder a sum
+        half: Py_ssize_t = size // 2
+        size -= half
+        for i in range(half):
+            terms[i] += terms[size + i]
+    total[0] += terms[0]
 
 
 @cython.cclass
@@ -192,21 +216,25 @@ class Counts(Store):
         return 0
 
     @cython.cfunc
-    def learn_column(
+    def learn_block(
         self,
-        row: Py_ssize_t,
-        values: cython.p_const_double,
-        size: Py_ssize_t,
+        event: Event,
+        block: Block,
         classes: cython.p_const_Py_ssize_t,
         weights: cython.p_const_double,
     ) -> cython.int:
-        cells: p_double = self.cells + row * self.stride
-        events: float = 0
+        cells = cython.declare(p_double[WIDEST])
         i: Py_ssize_t
-        for i in range(size):
-            events += weights[i] * OCCURRED[values[i] > 0]
-            cells[1 + classes[i]] += weights[i] * values[i]
-        cells[0] += events
+        j: Py_ssize_t
+        for j in range(block.width):
+            cells[j] = self.cells + event.features[j].row * self.stride
+            add_occurrences(block.values + j * BLOCK, weights, block.size, cells[j])
+        # Across the row, so that no sum has to wait for the one before it.
+        for i in range(block.size):
+            column: Py_ssize_t = 1 + classes[i]
+            weight: float = weights[i]
+            for j in range(block.width):
+                cells[j][column] += weight * block.values[j * BLOCK + i]
         return 0
 
     @cython.cfunc

@@ -1,4 +1,5 @@
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcmp
 
 cdef extern from *:
     int trailing_zeros "__builtin_ctzll"(unsigned long long bits) noexcept
@@ -14,6 +15,12 @@ cdef struct Feature:
     uint32_t hash
     Py_ssize_t row
     double value
+
+cdef inline bint same_tails(const unsigned char* a, const unsigned char* b, Py_ssize_t length) noexcept:
+    """Whether two keys of that length and with the same head are equal. Few need a call."""
+    return length <= 8 or (
+        memcmp(a + length - 8, b + length - 8, 8) == 0 and (length <= 16 or memcmp(a, b, length) == 0)
+    )
 
 cdef void describe(Feature* feature, const unsigned char* text, Py_ssize_t start, Py_ssize_t length) noexcept
 

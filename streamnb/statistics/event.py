@@ -7,9 +7,15 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_uchar
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.streamnb.statistics.arrays import address, indices
-from cython.cimports.streamnb.statistics.event import PADDING, UNSEEN, Feature, trailing_zeros
+from cython.cimports.streamnb.statistics.event import (
+    PADDING,
+    UNSEEN,
+    Feature,
+    same_tails,
+    trailing_zeros,
+)
 
 from streamnb.errors import EventValueError
 from streamnb.statistics.arrays import with_room
@@ -179,20 +185,23 @@ class Event:
             self.expect(1)
         new: cython.pointer[Feature] = self.features + self.size
         describe(new, self.text, start, length)
+        new.value = 0
         slot: Py_ssize_t = new.hash & self.seen_mask
-        while self.seen[slot] >= self.serial:
-            old: cython.pointer[Feature] = self.features + (self.seen[slot] - self.serial)
+        while True:
+            # Whether the key is new cannot be predicted, so an empty slot leads to the new one.
+            seen: cython.size_t = self.seen[slot] - self.serial
+            index: Py_ssize_t = min(seen, cython.cast(cython.size_t, self.size))
+            old: cython.pointer[Feature] = self.features + index
             if (
                 old.head == new.head
                 and old.length == length
-                and (length <= 8 or memcmp(self.text + old.start, self.text + start, length) == 0)
+                and same_tails(self.text + old.start, self.text + start, length)
             ):
-                old.value += 1
-                return 0
+                break
             slot = (slot + 1) & self.seen_mask
-        self.seen[slot] = self.serial + self.size
-        new.value = 1
-        self.size += 1
+        old.value += 1
+        self.seen[slot] = self.serial + index
+        self.size += index == self.size
         return 0
 
     @cython.cfunc

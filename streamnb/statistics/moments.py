@@ -3,12 +3,12 @@
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import INFINITY, fabs, hypot, isnan
+from cython.cimports.libc.math import INFINITY, fabs, hypot
 from cython.cimports.libc.string import memset
-from cython.cimports.streamnb.statistics.arrays import doubles
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles
 from cython.cimports.streamnb.statistics.event import Event, Feature
-from cython.cimports.streamnb.statistics.moments import Moment
-from cython.cimports.streamnb.statistics.store import Store, less
+from cython.cimports.streamnb.statistics.moments import MEDIANS, Moment, Samples
+from cython.cimports.streamnb.statistics.store import BLOCK, Block, Store, less
 
 MOMENT_FIELDS = ("weight", "mean", "m2", "m3", "m4", "mean_error", "m2_error")
 ROUNDING = cython.declare(cython.double, 1e-14)  # some tens of steps' worth
@@ -63,13 +63,12 @@ def withdraw(moment: cython.pointer[Moment], value: float, weight: float) -> cyt
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def lower_median(values: p_double, size: Py_ssize_t) -> float:
-    """Quickselect; it reorders the values."""
-    middle: Py_ssize_t = (size - 1) // 2
+def select(values: p_double, size: Py_ssize_t, middle: Py_ssize_t) -> float:
+    """The value that sorting would put at `middle`, by quickselect. Reorders the values."""
     low: Py_ssize_t = 0
     high: Py_ssize_t = size
     i: Py_ssize_t
-    while high - low > 8:
+    while True:
         pivot: float = values[middle]
         below: Py_ssize_t = low
         for i in range(low, high):
@@ -82,18 +81,74 @@ def lower_median(values: p_double, size: Py_ssize_t) -> float:
         if below <= middle < equal:
             return pivot
         low, high = (low, below) if middle < below else (equal, high)
-    if size <= 2:
-        return min(values[0], values[size - 1])
-    # Sorting exactly eight takes no branch that depends on them, and stays in registers.
-    few = cython.declare(cython.double[8])
-    for i in range(8):
-        few[i] = values[low + i] if low + i < high else INFINITY
-    for _ in range(4):
-        for i in range(0, 8, 2):
-            few[i], few[i + 1] = min(few[i], few[i + 1]), max(few[i], few[i + 1])
-        for i in range(1, 7, 2):
-            few[i], few[i + 1] = min(few[i], few[i + 1]), max(few[i], few[i + 1])
-    return few[middle - low]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def select_near(values: p_double, size: Py_ssize_t, middle: Py_ssize_t, guess: float) -> float:
+    """`select`, in one pass or two if the guess is right or next to right."""
+    below: Py_ssize_t = 0
+    above: Py_ssize_t = 0
+    i: Py_ssize_t
+    for i in range(size):
+        below += values[i] < guess
+        above += values[i] > guess
+    if below <= middle < size - above:
+        return guess
+    if middle != below - 1 and middle != size - above:
+        return select(values, size, middle)
+    sign: float = -1 if middle < below else 1
+    nearest: float = INFINITY
+    for i in range(size):
+        nearest = min(nearest, sign * values[i] if sign * values[i] > sign * guess else INFINITY)
+    return sign * nearest
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def take_moments(
+    block: Block,
+    classes: cython.p_const_Py_ssize_t,
+    weights: cython.p_const_double,
+    n_classes: Py_ssize_t,
+    samples: cython.pointer[Samples],
+) -> Vectorized:
+    """Each class's moments by their definition, which needs no division for each value. The inner
+    loops run across a row, whose features are independent."""
+    of: cython.pointer[Samples]
+    weight: float
+    c: Py_ssize_t
+    i: Py_ssize_t
+    j: Py_ssize_t
+    for c in range(n_classes):
+        of = samples + c
+        for j in range(block.width):
+            of.weight[j] = of.mean[j] = of.m2[j] = of.m3[j] = of.m4[j] = 0
+    # Summing gaps from one of the values, held in `mean`, keeps a constant exactly constant.
+    for i in range(block.size):
+        of, weight = samples + classes[i], weights[i]
+        for j in range(block.width):
+            value: float = block.values[j * BLOCK + i]
+            origin: float = of.mean[j]
+            origin = origin if of.weight[j] else value
+            of.mean[j] = origin
+            of.weight[j] += weight if value == value else 0.0
+            of.m2[j] += weight * (value - origin) if value == value else 0.0
+    for c in range(n_classes):
+        of = samples + c
+        for j in range(block.width):
+            of.mean[j] += of.m2[j] / of.weight[j]
+            of.m2[j] = 0
+    for i in range(block.size):
+        of, weight = samples + classes[i], weights[i]
+        for j in range(block.width):
+            gap: float = block.values[j * BLOCK + i] - of.mean[j]
+            gap = gap if gap == gap else 0.0
+            square: float = weight * gap * gap
+            of.m2[j] += square
+            of.m3[j] += square * gap
+            of.m4[j] += square * gap * gap
 
 
 @cython.cclass
@@ -143,44 +198,28 @@ class Moments(Store):
         return 0
 
     @cython.cfunc
-    def learn_column(
+    def learn_block(
         self,
-        row: Py_ssize_t,
-        values: cython.p_const_double,
-        size: Py_ssize_t,
+        event: Event,
+        block: Block,
         classes: cython.p_const_Py_ssize_t,
         weights: cython.p_const_double,
     ) -> cython.int:
-        """Takes each class's moments by their definition, which needs no division, then pools."""
-        sample_array = np.zeros((self.n_classes, len(MOMENT_FIELDS)))
-        samples: cython.pointer[Moment] = cython.cast(cython.pointer[Moment], doubles(sample_array))
-        sample: cython.pointer[Moment]
-        i: Py_ssize_t
+        space = np.empty((self.n_classes, cython.sizeof(Samples) // cython.sizeof(cython.double)))
+        samples: cython.pointer[Samples] = cython.cast(cython.pointer[Samples], doubles(space))
+        take_moments(block, classes, weights, self.n_classes, samples)
         c: Py_ssize_t
-        # Summing gaps from one of the values, held in `mean`, keeps a constant exactly constant.
-        for i in range(size):
-            if not isnan(values[i]):
-                sample = samples + classes[i]
-                if not sample.weight:
-                    sample.mean = values[i]
-                sample.weight += weights[i]
-                sample.m2 += weights[i] * (values[i] - sample.mean)
+        j: Py_ssize_t
         for c in range(self.n_classes):
-            if samples[c].weight:
-                samples[c].mean += samples[c].m2 / samples[c].weight
-                samples[c].m2 = 0
-        for i in range(size):
-            if not isnan(values[i]):
-                sample = samples + classes[i]
-                gap: float = values[i] - sample.mean
-                square: float = weights[i] * gap * gap
-                sample.m2 += square
-                sample.m3 += square * gap
-                sample.m4 += square * gap * gap
-        for c in range(self.n_classes):
-            if samples[c].weight:
-                self.cells[row * self.stride] += samples[c].weight
-                pool(self.moment(row, c), samples[c])
+            of: cython.pointer[Samples] = samples + c
+            for j in range(block.width):
+                if of.weight[j]:
+                    row: Py_ssize_t = event.features[j].row
+                    self.cells[row * self.stride] += of.weight[j]
+                    sample: Moment = Moment(
+                        of.weight[j], of.mean[j], of.m2[j], of.m3[j], of.m4[j], 0, 0
+                    )
+                    pool(self.moment(row, c), sample)
         return 0
 
     @cython.cfunc
@@ -228,12 +267,13 @@ class Moments(Store):
         self, row: Py_ssize_t, alpha: float, means: p_double, precisions: p_double
     ) -> cython.bint:
         """Each class's mean and 1 / steadied variance. False if the feature has never varied."""
+        n_classes: Py_ssize_t = self.n_classes
         moment: cython.pointer[Moment]
         variances: p_double = precisions  # as scratch
         varied: Py_ssize_t = 0
         lacking: cython.bint = False
         c: Py_ssize_t
-        for c in range(self.n_classes):
+        for c in range(n_classes):
             moment = self.moment(row, c)
             if not moment.weight > 0:
                 lacking = True
@@ -245,17 +285,21 @@ class Moments(Store):
             total = self.overall(row)
             if not total.m2 > 0:
                 return False
-        reference: float = lower_median(variances, varied) if varied else total.m2 / total.weight
+        reference: float  # the lower median
+        if varied > 2:
+            last: p_double = self.medians + row % MEDIANS
+            reference = last[0] = select_near(variances, varied, (varied - 1) // 2, last[0])
+        else:
+            reference = (
+                min(variances[0], variances[varied - 1]) if varied else total.m2 / total.weight
+            )
         sharpest: float = min(1e9 / reference, 1e300)
         alpha = min(alpha, 1e100)
-        for c in range(self.n_classes):
+        for c in range(n_classes):
             moment = self.moment(row, c)
-            if moment.weight > 0:
-                means[c] = moment.mean
-                precisions[c] = min(
-                    (moment.weight + alpha) / (moment.m2 + alpha * reference), sharpest
-                )
-            else:
-                means[c] = total.mean
-                precisions[c] = min(total.weight / total.m2, sharpest)
+            means[c] = moment.mean
+            precisions[c] = min((moment.weight + alpha) / (moment.m2 + alpha * reference), sharpest)
+        for c in range(n_classes if lacking else 0):
+            if not self.moment(row, c).weight > 0:
+                means[c], precisions[c] = total.mean, min(total.weight / total.m2, sharpest)
         return True

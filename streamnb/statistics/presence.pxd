@@ -6,6 +6,8 @@ from streamnb.statistics.rowset cimport RowSet
 cdef enum:
     TERMS = 12  # of the power series
     REMEMBERED = 8
+    LANES = 8  # counts whose powers are taken side by side
+    PENDING = 128  # changes that are gathered before they go into a series
 
 cdef struct Memo:  # a class's latest results; most events change only one class
     double events

@@ -11,18 +11,59 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import log, log1p
-from cython.cimports.streamnb.statistics.arrays import address
+from cython.cimports.libc.math import INFINITY, log, log1p
+from cython.cimports.streamnb.statistics.arrays import Vectorized, address
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts, Totals
 from cython.cimports.streamnb.statistics.event import Event
-from cython.cimports.streamnb.statistics.presence import REMEMBERED, TERMS, Memo
+from cython.cimports.streamnb.statistics.presence import LANES, PENDING, REMEMBERED, TERMS, Memo
 from cython.cimports.streamnb.statistics.rowset import RowSet
 
 # Bounds on N / cut. At the least, the series errs by under 2e-12 for each word in a message.
 LEAST_RATIO = cython.declare(cython.double, 8)
 USUAL_RATIO = cython.declare(cython.double, 12)
 GREATEST_RATIO = cython.declare(cython.double, 20)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def exchange(sums: p_double, step: Py_ssize_t, cut: float, old: float, new: float) -> cython.void:
+    """Replaces one count's powers with another's, in a series whose terms are `step` apart."""
+    leaving: float = old / cut if 0 < old <= cut else 0
+    entering: float = new / cut if 0 < new <= cut else 0
+    out: float = leaving
+    into: float = entering
+    k: Py_ssize_t
+    for k in range(TERMS):
+        sums[k * step] += into - out
+        out *= leaving
+        into *= entering
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def raise_counts(series: p_double, counts: p_double, size: Py_ssize_t, by: float) -> Vectorized:
+    """`exchange` for many counts that grow by the same amount. Overwrites a few after them."""
+    sums = cython.declare(cython.double[TERMS * LANES])
+    cut: float = series[0]
+    i: Py_ssize_t
+    k: Py_ssize_t
+    lane: Py_ssize_t
+    for k in range(TERMS):
+        for lane in range(LANES):
+            sums[k * LANES + lane] = 0
+    for lane in range(LANES):
+        counts[size + lane] = INFINITY
+    for i in range((size + LANES - 1) // LANES):
+        for lane in range(LANES):
+            count: float = counts[i * LANES + lane]
+            exchange(sums + lane, LANES, cut, count, count + by)
+    for k in range(TERMS):
+        total: float = 0
+        for lane in range(LANES):
+            total += sums[k * LANES + lane]
+        series[1 + k] += total
 
 
 @cython.final
@@ -81,16 +122,7 @@ class AbsenceTotals(Totals):
             members.changed = True
             if new > cut:
                 members.add(row)
-        leaving: float = old / cut if 0 < old <= cut else 0
-        entering: float = new / cut if 0 < new <= cut else 0
-        if leaving or entering:
-            out: float = leaving
-            into: float = entering
-            k: Py_ssize_t
-            for k in range(1, 1 + TERMS):
-                series[k] += into - out
-                out *= leaving
-                into *= entering
+        exchange(series + 1, 1, cut, old, new)
         return 0
 
     @cython.cfunc
@@ -108,14 +140,31 @@ class AbsenceTotals(Totals):
         self, counts: Counts, event: Event, c: Py_ssize_t, weight: float, scale: float
     ) -> cython.int:
         self.raise_cut(counts, c)
+        self.memos[c].size = 0
+        series: p_double = self.series(c)
+        cut: float = series[0]
+        pending = cython.declare(cython.double[PENDING + LANES])
+        n_pending: Py_ssize_t = 0
         i: Py_ssize_t
         for i in range(event.size):
             row: Py_ssize_t = event.features[i].row
             cells: p_double = counts.cells + row * counts.stride
-            if cells[0] + weight >= self.threshold:
+            if cells[0] + weight < self.threshold:
+                continue
+            if self.min_count:
                 if cells[0] < self.threshold:
                     self.tally(counts, row, 1)
-                self.recount(row, c, cells[1 + c], cells[1 + c] + weight * scale)
+            else:  # new features cannot be predicted, and have no counts to tally
+                self.sums[0] += cells[0] == 0
+            count: float = cells[1 + c]
+            if (count > cut) != (count + weight * scale > cut):
+                cython.cast(RowSet, self.frequent[c]).add(row)
+            pending[n_pending] = count
+            n_pending += count <= cut
+            if n_pending == PENDING:
+                raise_counts(series, pending, n_pending, weight * scale)
+                n_pending = 0
+        raise_counts(series, pending, n_pending, weight * scale)
         return 0
 
     @cython.cfunc

@@ -3,6 +3,7 @@ from libc.stdint cimport uint32_t
 cdef class RowSet:
     cdef uint32_t* rows
     cdef Py_ssize_t size, capacity
+    cdef Py_ssize_t in_order  # the first this many are sorted
     cdef bint changed
     cdef object array
 

@@ -9,6 +9,8 @@ from cython.cimports.streamnb.statistics.arrays import address
 
 from streamnb.statistics.arrays import with_room
 
+FEW = cython.declare(Py_ssize_t, 32)  # new rows; inserting them is quicker than sorting all
+
 
 @cython.cfunc
 @cython.nogil
@@ -28,6 +30,7 @@ class RowSet:
         self.array = np.zeros(0, np.uint32)
         self.size: Py_ssize_t = 0
         self.capacity: Py_ssize_t = 0
+        self.in_order: Py_ssize_t = 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -54,13 +57,22 @@ class RowSet:
         """Keeps, once each and in order, the rows that are still active and above the cut."""
         if not (self.changed and self.size):
             return
-        qsort(self.rows, self.size, cython.sizeof(uint32_t), compare)
-        kept: Py_ssize_t = 0
         i: Py_ssize_t
+        if self.size - self.in_order > FEW:
+            qsort(self.rows, self.size, cython.sizeof(uint32_t), compare)
+        else:
+            for i in range(self.in_order, self.size):
+                place: Py_ssize_t = i
+                added: uint32_t = self.rows[i]
+                while place and self.rows[place - 1] > added:
+                    self.rows[place] = self.rows[place - 1]
+                    place -= 1
+                self.rows[place] = added
+        kept: Py_ssize_t = 0
         for i in range(self.size):
             row: cython.p_const_double = cells + self.rows[i] * stride
             repeated: cython.bint = kept and self.rows[kept - 1] == self.rows[i]
             if row[0] >= threshold and row[column] > cut and not repeated:
                 self.rows[kept] = self.rows[i]
                 kept += 1
-        self.size, self.changed = kept, False
+        self.size, self.in_order, self.changed = kept, kept, False

@@ -1,4 +1,6 @@
+from streamnb.statistics.event cimport Event
 from streamnb.statistics.moments cimport Moment, Moments
+from streamnb.statistics.store cimport Block
 
 cdef enum:
     MOST_BINS = 64
@@ -18,6 +20,6 @@ cdef class Sketches(Moments):
     cdef bint fading
 
     cdef int observe(self, double* cell, double value, double weight)
-    cdef int learn_column(self, Py_ssize_t row, const double* values, Py_ssize_t size, const Py_ssize_t* classes, const double* weights)
+    cdef int learn_block(self, Event event, Block block, const Py_ssize_t* classes, const double* weights)
     cdef bint is_sound(self, const double* cell) noexcept
     cdef int combine(self, double* cell, const double* other)

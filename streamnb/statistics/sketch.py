@@ -9,9 +9,10 @@ import cython
 from cython import Py_ssize_t, p_double
 from cython.cimports.libc.math import floor, frexp, isnan, ldexp
 from cython.cimports.libc.string import memmove, memset
+from cython.cimports.streamnb.statistics.event import Event
 from cython.cimports.streamnb.statistics.moments import Moments
 from cython.cimports.streamnb.statistics.sketch import MOST_BINS, Bin, Sketch
-from cython.cimports.streamnb.statistics.store import less
+from cython.cimports.streamnb.statistics.store import BLOCK, Block, less
 
 from streamnb.statistics.moments import MOMENT_FIELDS
 
@@ -153,20 +154,22 @@ class Sketches(Moments):
         return 0
 
     @cython.cfunc
-    def learn_column(
+    def learn_block(
         self,
-        row: Py_ssize_t,
-        values: cython.p_const_double,
-        size: Py_ssize_t,
+        event: Event,
+        block: Block,
         classes: cython.p_const_Py_ssize_t,
         weights: cython.p_const_double,
     ) -> cython.int:
-        cells: p_double = self.cells + row * self.stride
         i: Py_ssize_t
-        for i in range(size):
-            if not isnan(values[i]):
-                cells[0] += weights[i]
-                self.observe(cells + 1 + classes[i] * self.depth, values[i], weights[i])
+        j: Py_ssize_t
+        for j in range(block.width):
+            cells: p_double = self.cells + event.features[j].row * self.stride
+            values: p_double = block.values + j * BLOCK
+            for i in range(block.size):
+                if not isnan(values[i]):
+                    cells[0] += weights[i]
+                    self.observe(cells + 1 + classes[i] * self.depth, values[i], weights[i])
         return 0
 
     @cython.cfunc

@@ -10,7 +10,7 @@ from cython.cimports.libc.string import memcpy, memmove, memset
 from cython.cimports.streamnb.statistics.arrays import address, doubles, indices, release
 from cython.cimports.streamnb.statistics.event import Event, Feature
 from cython.cimports.streamnb.statistics.keys import check_key
-from cython.cimports.streamnb.statistics.store import ROW_BYTES
+from cython.cimports.streamnb.statistics.store import ROW_BYTES, Block
 from cython.cimports.streamnb.statistics.table import FeatureTable
 
 from streamnb.statistics.arrays import LARGE, enlarged, with_room
@@ -110,15 +110,15 @@ class Store:
         raise NotImplementedError
 
     @cython.cfunc
-    def learn_column(
+    def learn_block(
         self,
-        row: Py_ssize_t,
-        values: cython.p_const_double,
-        size: Py_ssize_t,
+        event: Event,
+        block: Block,
         classes: cython.p_const_Py_ssize_t,
         weights: cython.p_const_double,
     ) -> cython.int:
-        """Learns one feature from many events. Only for a draft, which keeps no totals."""
+        """Learns the features of an admitted event from many rows, given the class and weight of
+        each. Only for a draft, which keeps no totals."""
         raise NotImplementedError
 
     @cython.cfunc

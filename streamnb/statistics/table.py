@@ -7,9 +7,9 @@ import numpy as np
 from cython import Py_ssize_t, p_const_uchar, p_uchar
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint32_t
-from cython.cimports.libc.string import memcmp, memcpy, memmove, memset
+from cython.cimports.libc.string import memcpy, memmove, memset
 from cython.cimports.streamnb.statistics.arrays import address, indices, release
-from cython.cimports.streamnb.statistics.event import PADDING, Event, Feature, describe
+from cython.cimports.streamnb.statistics.event import PADDING, Event, Feature, describe, same_tails
 from cython.cimports.streamnb.statistics.keys import decode_key
 from cython.cimports.streamnb.statistics.table import Entry, Slot, prefetch
 
@@ -74,10 +74,7 @@ class FeatureTable:
                 if (
                     entry.head == feature.head
                     and entry[1].start - entry.start == feature.length
-                    and (
-                        feature.length <= 8
-                        or not memcmp(self.text + entry.start, text + feature.start, feature.length)
-                    )
+                    and same_tails(self.text + entry.start, text + feature.start, feature.length)
                 ):
                     break
             place = (place + 1) & self.mask
