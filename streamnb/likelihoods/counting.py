@@ -5,7 +5,6 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.streamnb.likelihoods.panel import TOGETHER
 from cython.cimports.libc.math import log
 from cython.cimports.streamnb.likelihoods.base import Likelihood, Smoothing, log_product
 from cython.cimports.streamnb.likelihoods.counting import Active
@@ -14,7 +13,7 @@ from cython.cimports.streamnb.likelihoods.numeric import (
     all_ordinary,
     refuse_magnitude,
 )
-from cython.cimports.streamnb.likelihoods.panel import Panel
+from cython.cimports.streamnb.likelihoods.panel import TOGETHER, Panel
 from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Counts

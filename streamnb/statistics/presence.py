@@ -45,7 +45,8 @@ def exchange(sums: p_double, step: Py_ssize_t, cut: float, old: float, new: floa
 @cython.exceptval(check=False)
 def raise_counts(series: p_double, counts: p_double, size: Py_ssize_t, by: float) -> Vectorized:
     """`exchange` for many counts that grow by the same amount. Overwrites a few after them."""
-    sums = cython.declare(cython.double[TERMS * LANES])
+    sum_array = cython.declare(cython.double[TERMS][LANES])
+    sums: p_double = cython.cast(p_double, sum_array)
     cut: float = series[0]
     i: Py_ssize_t
     k: Py_ssize_t
