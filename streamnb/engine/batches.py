@@ -11,6 +11,7 @@ from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles, indi
 from streamnb.engine.outcome import Outcome
 from streamnb.errors import is_caused_by_input
 from streamnb.likelihoods.codes import factorize
+from streamnb.likelihoods.panel import CACHED_SCORES
 from streamnb.statistics.arrays import enlarged
 
 # The steps that an event can be taken through.
@@ -18,8 +19,6 @@ SCORE = cython.declare(cython.int, 1)
 NORMALISE = cython.declare(cython.int, 2)
 CHECK_LIMITS = cython.declare(cython.int, 4)
 LEARN = cython.declare(cython.int, 8)
-
-CACHED_SCORES = 1 << 16  # this many stay in the CPU's cache
 
 
 def read_weights(weights: Any, size: Py_ssize_t) -> Any:

@@ -45,7 +45,7 @@ class Likelihood:
     Then it can be scored under any number of settings, and learned or unlearned once.
 
     A subclass supplies `add` and `score`. If its features are independent, it sets `by_column`,
-    and frames are then read a column at a time.
+    and frames are then read by the column.
     """
 
     def __init__(self, classes: Classes, store: Store) -> None:

@@ -16,7 +16,7 @@ from cython.cimports.streamnb.likelihoods.base import (
 from cython.cimports.streamnb.likelihoods.counting import stored_alpha
 from cython.cimports.streamnb.likelihoods.numeric import is_missing, refuse_magnitude
 from cython.cimports.streamnb.likelihoods.panel import TOGETHER
-from cython.cimports.streamnb.statistics.arrays import doubles, indices
+from cython.cimports.streamnb.statistics.arrays import Vectorized, doubles, indices
 from cython.cimports.streamnb.statistics.categories import CategoryCounts
 from cython.cimports.streamnb.statistics.classes import Classes
 from cython.cimports.streamnb.statistics.counts import Totals
@@ -24,7 +24,33 @@ from cython.cimports.streamnb.statistics.event import Feature
 from cython.cimports.streamnb.statistics.keys import append_pair
 
 from streamnb.likelihoods.codes import factorize
-from streamnb.likelihoods.panel import panels
+from streamnb.likelihoods.panel import CACHED_SCORES, panels
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def add_shares(
+    shares: cython.pp_double,
+    places: cython.pointer[p_Py_ssize_t],
+    rows: p_Py_ssize_t,
+    size: Py_ssize_t,
+    n_classes: Py_ssize_t,
+    out: p_double,
+) -> Vectorized:
+    """Adds shares[column][places[column][event], class] to out[event, class]."""
+    chosen = cython.declare(p_double[TOGETHER])
+    i: Py_ssize_t
+    j: Py_ssize_t
+    c: Py_ssize_t
+    for i in range(size):
+        scores: p_double = out + (rows[i] if rows else i) * n_classes
+        for j in range(TOGETHER):
+            chosen[j] = shares[j] + places[j][i] * n_classes
+        for c in range(n_classes):
+            score: float = scores[c]
+            for j in range(TOGETHER):
+                score += chosen[j][c]
+            scores[c] = score
 
 
 @cython.final
@@ -90,36 +116,25 @@ class CategoricalLikelihood(Likelihood):
     def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
         places = cython.declare(p_Py_ssize_t[TOGETHER])
         shares = cython.declare(p_double[TOGETHER])
-        steps = cython.declare(Py_ssize_t[TOGETHER])
-        i: Py_ssize_t
+        n_classes: Py_ssize_t = self.classes.size
+        by_event = np.zeros(out.shape[::-1])
         j: Py_ssize_t
         for group in panels(columns, TOGETHER):
-            width: Py_ssize_t = len(group)
             arrays: list[Any] = []
-            for j in range(width):
-                place_array = self.read_column(group[j])
-                steps[j] = 1 + self.event.size
-                # By class, behind a zero for the missing values.
-                share_array = np.zeros((self.classes.size, steps[j]))
-                share_array[:, 1:] = self.shares(smoothing, None).T
-                places[j], shares[j] = indices(place_array), doubles(share_array) + 1
+            for j in range(TOGETHER):
+                # A short group is filled up with shares of zero. So is a missing value's, at -1.
+                if j < len(group):
+                    place_array = self.read_column(group[j])
+                share_array = np.zeros((1 + self.event.size, n_classes))
+                if j < len(group):
+                    share_array[1:] = self.shares(smoothing, None)
+                places[j], shares[j] = indices(place_array), doubles(share_array) + n_classes
                 arrays += place_array, share_array
             rows: p_Py_ssize_t = cython.NULL if group[0].rows is None else indices(group[0].rows)
-            scores: p_double = doubles(out)
-            for _ in range(self.classes.size):
-                if width == TOGETHER:
-                    for i in range(len(place_array)):
-                        total: float = 0
-                        for j in range(TOGETHER):
-                            total += shares[j][places[j][i]]
-                        scores[i] += total
-                else:
-                    for j in range(width):
-                        for i in range(len(place_array)):
-                            scores[rows[i] if rows else i] += shares[j][places[j][i]]
-                scores += cython.cast(Py_ssize_t, out.shape[1])
-                for j in range(width):
-                    shares[j] += steps[j]
+            add_shares(shares, places, rows, len(place_array), n_classes, doubles(by_event))
+        step = max(CACHED_SCORES // max(n_classes, 1), 16)
+        for start in range(0, len(by_event), step):
+            out[:, start : start + step] += by_event[start : start + step].T
 
     def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
         class_of: p_Py_ssize_t = indices(classes)

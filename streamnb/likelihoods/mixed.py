@@ -1,6 +1,5 @@
 """Sends each feature to the likelihood of its kind, and adds up their scores."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -154,16 +153,22 @@ class MixedLikelihood(Likelihood):
         kinds = set(map(type, column.values.tolist()))
         return self.categorical if kinds <= {str, bool, type(None)} else None
 
+    def by_part(self, columns: list[Any]) -> dict[Any, list[Any]]:
+        groups: dict[Any, list[Any]] = {}
+        for column in columns:
+            groups.setdefault(self.part_for(column), []).append(column)
+        return groups
+
     def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
-        for part, run in itertools.groupby(columns, self.part_for):
+        for part, own in self.by_part(columns).items():
             if part is None:
-                Likelihood.score_columns(self, smoothing, list(run), out)
+                Likelihood.score_columns(self, smoothing, own, out)
             else:
-                part.score_columns(smoothing, list(run), out)
+                part.score_columns(smoothing, own, out)
 
     def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
-        for part, run in itertools.groupby(columns, self.part_for):
+        for part, own in self.by_part(columns).items():
             if part is None:
-                Likelihood.learn_columns(self, list(run), classes, weights)
+                Likelihood.learn_columns(self, own, classes, weights)
             else:
-                part.learn_columns(list(run), classes, weights)
+                part.learn_columns(own, classes, weights)

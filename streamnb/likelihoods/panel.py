@@ -10,6 +10,8 @@ from cython import Py_ssize_t, p_double
 from cython.cimports.streamnb.statistics.arrays import Vectorized, address, doubles, indices
 from cython.cimports.streamnb.statistics.store import BLOCK, WIDEST, Block
 
+CACHED_SCORES = 1 << 16  # this many stay in the CPU's cache
+
 # These are read where they lie. Any other type is converted first.
 READABLE = cython.declare(
     tuple, tuple(map(np.dtype, ("f8", "i8", "f4", "i4", "i2", "i1", "u1", "?")))

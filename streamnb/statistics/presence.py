@@ -144,7 +144,7 @@ class AbsenceTotals(Totals):
         self.memos[c].size = 0
         series: p_double = self.series(c)
         cut: float = series[0]
-        pending = cython.declare(cython.double[PENDING + LANES])
+        pending = cython.declare(cython.double[PENDING])
         n_pending: Py_ssize_t = 0
         i: Py_ssize_t
         for i in range(event.size):
@@ -162,7 +162,7 @@ class AbsenceTotals(Totals):
                 cython.cast(RowSet, self.frequent[c]).add(row)
             pending[n_pending] = count
             n_pending += count <= cut
-            if n_pending == PENDING:
+            if n_pending == PENDING - LANES:
                 raise_counts(series, pending, n_pending, weight * scale)
                 n_pending = 0
         raise_counts(series, pending, n_pending, weight * scale)

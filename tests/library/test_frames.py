@@ -1,5 +1,6 @@
 """The `*_many` methods equal the loop over rows, for every model and kind of frame."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -157,3 +158,58 @@ def test_a_masked_label_or_weight_is_refused_and_a_masked_text_is_empty():
         model.learn_many(X, [1, 2], gap)
     model.learn_many(np.ma.array(["win", "hidden"], mask=gap.mask), [1, 2])
     assert (model.n_learned, model.n_features) == (2, 1)
+
+
+@pytest.mark.parametrize(("size", "width", "n_classes"), [(521, 37, 3), (1100, 6, 11)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_frames_of_several_blocks_and_many_types(kind, size, width, n_classes):
+    rng = np.random.default_rng(3)
+    types = ["f8", "i8", "f4", "i4", "i2", "i1", "u1", "?", "u2", "f2", "u8"]
+    frame = pd.DataFrame({j: rng.integers(0, 5, size).astype(types[j % 11]) for j in range(width)})
+    frame.loc[: size - 30, 0] = np.nan
+    frame.insert(1, "empty", np.nan)
+    frame.insert(2, "zeros", 0)
+    ys, weights = rng.integers(0, n_classes, size).tolist(), rng.uniform(0.5, 2, size)
+    xs = frame.to_dict("records")
+    model, looped = build(kind, min_count=20), build(kind, min_count=20)
+    model.learn_many(frame, ys, weights)
+    looped.learn_many(xs, ys, weights)
+    assert model.n_features == looped.n_features
+    order = [looped.classes_.index(y) for y in model.classes_]
+    expected = pytest.approx(looped.score_many(xs[-40:])[:, order], abs=1e-9)
+    assert model.score_many(frame)[-40:] == expected
+    assert model.score_many(frame[::-1])[39::-1] == expected
+    assert model.predict_many(frame).tolist()[-40:] == model.predict_many(xs[-40:])
+
+
+@pytest.mark.parametrize("bad", [-1, np.inf])
+def test_a_bad_cell_in_the_last_block_refuses_the_frame(bad):
+    model, X = MultinomialNB(), np.ones((1200, 40))
+    model.learn_many(X, [0, 1] * 600)
+    before = pickle.dumps(model)
+    X[-1, 38] = bad
+    for call in (lambda: model.learn_many(X, [0, 1] * 600), lambda: model.predict_many(X)):
+        with pytest.raises(ValueError, match="38"):
+            call()
+    assert pickle.dumps(model) == before
+
+
+def test_gaussian_frames_keep_their_digits_at_a_large_offset():
+    rng = np.random.default_rng(4)
+    ys = rng.integers(0, 5, 2000)
+    X = np.round(rng.normal(ys[:, None], 1, (2000, 9)) * 64) / 64  # exact at either offset
+    near, far = GaussianNB(), GaussianNB()
+    near.learn_many(X, ys)
+    far.learn_many(X + 1e9, ys)
+    assert far.score_many(X + 1e9) == pytest.approx(near.score_many(X), abs=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [3, 4, 12])
+def test_a_gaussian_score_does_not_depend_on_the_scores_before_it(n_classes):
+    """The search for each feature's median variance starts from the last one found."""
+    rng = np.random.default_rng(5)
+    model = GaussianNB()
+    for row in rng.integers(0, 4, (150, 300 if n_classes == 3 else 5)).tolist():
+        x = dict(enumerate(row))
+        assert model.joint_log_likelihood(x) == copy.copy(model).joint_log_likelihood(x)
+        model.learn_one(x, int(rng.integers(n_classes)))
