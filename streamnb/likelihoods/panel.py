@@ -91,7 +91,7 @@ class Panel:
             if not (array.dtype in READABLE and flags.c_contiguous and flags.aligned):
                 array = array.astype(array.dtype if array.dtype in READABLE else float)
             self.arrays.append(array)
-            self.sources[j], self.kinds[j] = address(array), READABLE.index(array.dtype)
+            self.sources[j], self.kinds[j] = address(array), READABLE.index(array.dtype)  # type: ignore[attr-defined]
         self.rows = cython.NULL if columns[0].rows is None else indices(columns[0].rows)
         self.length: Py_ssize_t = len(self.arrays[0])
         self.block = Block(self.block.values, cython.NULL, len(columns), 0, 0)
@@ -109,6 +109,10 @@ class Panel:
         j: Py_ssize_t
         for j in range(block.width):
             convert(
-                self.sources[j], self.kinds[j], block.start, block.size, block.values + j * BLOCK
+                self.sources[j],  # type: ignore[attr-defined]
+                self.kinds[j],  # type: ignore[attr-defined]
+                block.start,
+                block.size,
+                block.values + j * BLOCK,
             )
         return block.size > 0
