@@ -1,5 +1,6 @@
 """What the engine asks of every likelihood."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cython
@@ -182,7 +183,7 @@ class Likelihood:
             self.event.features[self.event.size - 1].row = row
         return rows, self.shares(smoothing, None)
 
-    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+    def score_columns(self, smoothing: Smoothing, columns: Iterable[Any], out: Any) -> None:
         """Adds the features' scores to out[class, event]."""
         for column in columns:
             for event, value in zip(column.places(), column.values.tolist(), strict=True):
@@ -191,7 +192,7 @@ class Likelihood:
                 self.score(smoothing, doubles(scores))
                 out[:, event] += scores
 
-    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+    def learn_columns(self, columns: Iterable[Any], classes: Any, weights: Any) -> None:
         """Learns the features from many events, given the class and weight of each."""
         for column in columns:
             places = column.places()

@@ -1,5 +1,6 @@
 """P(value | class) = (count + alpha) / (the feature's class total + alpha * its values)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import cython
@@ -113,7 +114,7 @@ class CategoricalLikelihood(Likelihood):
         self.locate()
         return codes if self.event.size == len(categories) else places[codes]
 
-    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+    def score_columns(self, smoothing: Smoothing, columns: Iterable[Any], out: Any) -> None:
         places = cython.declare(p_Py_ssize_t[TOGETHER])
         shares = cython.declare(p_double[TOGETHER])
         n_classes: Py_ssize_t = self.classes.size
@@ -136,7 +137,7 @@ class CategoricalLikelihood(Likelihood):
         for start in range(0, len(by_event), step):
             out[:, start : start + step] += by_event[start : start + step].T
 
-    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+    def learn_columns(self, columns: Iterable[Any], classes: Any, weights: Any) -> None:
         class_of: p_Py_ssize_t = indices(classes)
         weight_of: p_double = doubles(weights)
         i: Py_ssize_t

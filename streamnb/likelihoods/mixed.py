@@ -1,6 +1,7 @@
 """Sends each feature to the likelihood of its kind, and adds up their scores."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import cython
@@ -153,21 +154,15 @@ class MixedLikelihood(Likelihood):
         kinds = set(map(type, column.values.tolist()))
         return self.categorical if kinds <= {str, bool, type(None)} else None
 
-    def by_part(self, columns: list[Any]) -> dict[Any, list[Any]]:
-        groups: dict[Any, list[Any]] = {}
-        for column in columns:
-            groups.setdefault(self.part_for(column), []).append(column)
-        return groups
-
-    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
-        for part, own in self.by_part(columns).items():
+    def score_columns(self, smoothing: Smoothing, columns: Iterable[Any], out: Any) -> None:
+        for part, own in itertools.groupby(columns, self.part_for):
             if part is None:
                 Likelihood.score_columns(self, smoothing, own, out)
             else:
                 part.score_columns(smoothing, own, out)
 
-    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
-        for part, own in self.by_part(columns).items():
+    def learn_columns(self, columns: Iterable[Any], classes: Any, weights: Any) -> None:
+        for part, own in itertools.groupby(columns, self.part_for):
             if part is None:
                 Likelihood.learn_columns(self, own, classes, weights)
             else:

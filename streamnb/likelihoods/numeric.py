@@ -2,6 +2,7 @@
 
 import decimal
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import cython
@@ -150,7 +151,7 @@ class NumericLikelihood(Likelihood):
             self.sift(panel.names[j], panel.block.values + j * BLOCK, panel.block.size)
         return True
 
-    def score_columns(self, smoothing: Smoothing, columns: list[Any], out: Any) -> None:
+    def score_columns(self, smoothing: Smoothing, columns: Iterable[Any], out: Any) -> None:
         panel: Panel = Panel()
         for group in panels(columns, WIDEST):
             if group[0].values.dtype.hasobject:
@@ -159,7 +160,7 @@ class NumericLikelihood(Likelihood):
                 self.read_panel(panel, group)
                 self.score_panel(smoothing, panel, doubles(out), out.shape[1])
 
-    def learn_columns(self, columns: list[Any], classes: Any, weights: Any) -> None:
+    def learn_columns(self, columns: Iterable[Any], classes: Any, weights: Any) -> None:
         panel: Panel = Panel()
         j: Py_ssize_t
         for group in panels(columns, WIDEST):

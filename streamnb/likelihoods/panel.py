@@ -1,7 +1,7 @@
 """Reads a few columns of numbers side by side, a block of rows at a time."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import cython
@@ -27,13 +27,11 @@ Number = cython.fused_type(
 )
 
 
-def panels(columns: list[Any], widest: Py_ssize_t) -> Iterator[list[Any]]:
+def panels(columns: Iterable[Any], widest: Py_ssize_t) -> Iterator[list[Any]]:
     """The columns in order. Dense ones come in groups; a sparse one, or one of objects, alone."""
     for alone, run in itertools.groupby(columns, stands_alone):
-        members = list(run)
-        width: Py_ssize_t = 1 if alone else widest
-        for start in range(0, len(members), width):
-            yield members[start : start + width]
+        while group := list(itertools.islice(run, 1 if alone else widest)):
+            yield group
 
 
 def stands_alone(column: Any) -> bool:
