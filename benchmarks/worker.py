@@ -50,7 +50,8 @@ def run() -> Iterator[Row]:
                 yield Row(f"{name}, by the clock", *per_wall, higher_is_better=True)
 
         backlog = broker.address, SINGLE_RECORD_BATCHES
-        ours = measure(*backlog, None, "--model", "multinomial", batch=1)
+        options = "--model", "multinomial", "--session-timeout", "45"  # it is held still for long
+        ours = measure(*backlog, None, *options, batch=1)
         theirs = measure(*backlog, "vowpal_wabbit", batch=1)
         per_cpu = ours.per_cpu_second, "a CPU second", WABBIT, theirs.per_cpu_second
         name = "multinomial worker on kafka-python, batches of one record"
