@@ -4,8 +4,10 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, p_Py_ssize_t
-from cython.cimports.streamnb.statistics.arrays import Vectorized, indices
+from cython import Py_ssize_t, p_char, p_Py_ssize_t
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.streamnb.statistics.arrays import Vectorized, address, indices
 
 
 @cython.cfunc
@@ -29,6 +31,18 @@ def whole_numbers(values: Any) -> Any:
     with np.errstate(invalid="ignore"):
         numbers = values.astype(np.intp)
     return numbers if (numbers == values).all() else None
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def top_byte_of_hash(raw: p_char, size: Py_ssize_t) -> Py_ssize_t:
+    mixed: uint32_t = 0
+    word: uint32_t = 0
+    i: Py_ssize_t
+    for i in range(0, size - 3, 4):
+        memcpy(cython.address(word), raw + i, 4)
+        mixed = (mixed + word) * cython.cast(uint32_t, 0x2545F491)
+    return mixed >> 24
 
 
 def factorize(values: Any) -> tuple[Any, list[Any]]:
@@ -58,8 +72,20 @@ def factorize(values: Any) -> tuple[Any, list[Any]]:
             return code_array, firsts
     distinct: list[Any] = []
     seen: dict[Any, int] = {}
-    items: list[Any] = values.tolist()
-    for i, item in enumerate(items):
+    # Equal bytes, of a text or of an object's address, spare making an object and hashing it.
+    values = np.ascontiguousarray(values)
+    raw: p_char = cython.cast(p_char, address(values))
+    size: Py_ssize_t = values.itemsize
+    items: list[Any] | None = values.tolist() if values.dtype.kind not in "SU" else None
+    recent = cython.declare(Py_ssize_t[256])  # by hash, a row plus one
+    memset(recent, 0, cython.sizeof(recent))
+    for i in range(len(code_array)):
+        place: p_Py_ssize_t = recent + top_byte_of_hash(raw + i * size, size)
+        if place[0] and not memcmp(raw + i * size, raw + (place[0] - 1) * size, size):
+            codes[i] = codes[place[0] - 1]
+            continue
+        place[0] = i + 1
+        item = values.item(i) if items is None else items[i]
         # True and 1 are one key to a dict, and no NaN equals another.
         key = item if type(item) in (str, int) else (type(item), item)
         if isinstance(item, float) and item != item:
