@@ -114,7 +114,10 @@ def waiting(broker: str) -> Iterator[Row]:
             yield Row(f"Peak memory with {count:,} waiting events", joiner.megabytes("VmHWM"), "MB")
         joiner.stop()
         began = time.monotonic()
-        joiner = _joiner(stream, "--window", "1d").wait_until_ready()
+        # Until it is given partitions it has nothing to restore, and may be ready.
+        joiner = _joiner(stream, "--window", "1d").wait_for_log("Replaying")
+        _wait_for(joiner, 'held{kind="unlabelled"}', 1)
+        wait_for(lambda: joiner.probe("/readyz") == 200, "the replay", _TIMEOUT, pause=0.2)
         name = f"Start with an empty disk and {EVENTS:,} waiting events"
         yield Row(name, time.monotonic() - began, "s")
         yield Row(name, _cpu(joiner), "CPU seconds")

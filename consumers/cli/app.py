@@ -95,6 +95,8 @@ def main(arguments: list[str] | None = None) -> None:
         _start_quickly()
     try:
         app(arguments, prog_name="streamnb")
+    except SystemExit:  # the usual end; the next line would import NumPy just to test it
+        raise
     except (UserError, OSError, streamnb.ModelFileError) as error:
         print(f"error: {_describe(error)}", file=sys.stderr)
         if isinstance(error, NoLabelColumn) and error.likely:

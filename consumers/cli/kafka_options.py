@@ -61,9 +61,7 @@ class ConnectionOptions:
     ] = None
     client: Annotated[
         Literal["kafka-python", "confluent"],
-        option(
-            _KAFKA, None, "The client library. confluent is faster, and needs the `fast` extra."
-        ),
+        option(_KAFKA, None, "The client library. confluent needs the `fast` extra."),
     ] = "kafka-python"
     connect_timeout: Annotated[
         float, option(_KAFKA, "SECONDS", "How long to wait for a broker.", min=0.1)

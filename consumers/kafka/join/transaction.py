@@ -132,8 +132,6 @@ class TransactionWriter:
         key, value, headers = self._records.labelled(
             event.key, event.value, event.headers, id, outcome.label, outcome.replaces
         )
-        if headers:  # kafka-python sends none without a value
-            headers = [each for each in headers if each[1] is not None]
         if record_bytes(key, value, headers or []) > self.room:
             self._refuse_entry(event, _TOO_LARGE)
         else:

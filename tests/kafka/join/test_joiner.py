@@ -164,6 +164,26 @@ def test_state_outlasts_the_group_and_added_partitions_and_its_loss_is_noticed(s
     stream.delete(log)
     assert f"{log} has been re-created" in error()
 
+    stream.delete(log)
+    stream.delete(f"{log}-progress")
+    start_joiner(stream, *flags).wait_until_ready()
+    write(stream, "events", events("new"))
+    write(stream, "feedback", [{"id": "new", "label": "ham"}])
+    wait_for_labels(stream, dict.fromkeys(map(str, range(20)), "spam") | {"new": "ham"})
+
+
+def test_the_broker_killed_and_restarted(stream, broker):
+    start_joiner(stream, "--window", "1h", "--session-timeout", 10).wait_until_ready()
+    ids = list(map(str, range(5000)))
+    write(stream, "events", events(*ids), headers=[("trace", None)])
+    write(stream, "feedback", [{"id": id, "label": "spam"} for id in ids[::2]])
+    broker.kill()
+    broker.start()
+    stream.reconnect()
+    write(stream, "feedback", [{"id": id, "label": "spam"} for id in ids])
+    wait_for_labels(stream, dict.fromkeys(ids, "spam"))
+    assert stream.records(stream.topics.labels)[0].headers() == [("trace", None)]
+
 
 def test_the_join_log_loses_what_is_done_with(stream):
     flags = "--window", "1s", "--correction-window", "0s", "--default-label", "ham"
