@@ -1,17 +1,30 @@
 """Which label a model holds for the messages that have been corrected."""
 
 from collections import OrderedDict
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
+from streamnb.consumers.records.columns import attributes
 from streamnb.consumers.records.message import Message, is_labelled, short_id
 from streamnb.consumers.records.results import Results
+from streamnb.consumers.serving.labels import FORGET
 
 MOST_REMEMBERED = 100_000
 
 
 def is_correction(message: Any) -> bool:
     return is_labelled(message) and message.replaces not in (None, "")
+
+
+def undoing(batch: Sequence[Any], forgets: bool) -> list[int]:
+    """The positions of the messages that take an earlier label back."""
+    found: set[int] = set()
+    if attributes(batch, "replaces").count(None) < len(batch):
+        replacing = (row for row, each in enumerate(batch) if each.replaces is not None)
+        found.update(row for row in replacing if is_correction(batch[row]))
+    if forgets and FORGET in (labels := attributes(batch, "label")):
+        found.update(row for row, label in enumerate(labels) if label == FORGET)
+    return sorted(found)
 
 
 def key_of(id: Any) -> str:

@@ -17,7 +17,7 @@ from streamnb.consumers.records.message import (
     short_id,
 )
 from streamnb.consumers.records.results import Results
-from streamnb.consumers.serving.corrections import is_correction
+from streamnb.consumers.serving.corrections import undoing
 from streamnb.consumers.serving.inputs import read_inputs
 from streamnb.consumers.serving.labels import FORGET, Labels, check_names
 from streamnb.consumers.serving.model import ServedModel
@@ -134,7 +134,7 @@ class Processor:
         self, batch: Messages, learn: _Learn, labels_optional: bool
     ) -> Iterator[tuple[int, Results]]:
         start = 0
-        for stop in [*self._undoing(batch), len(batch)]:
+        for stop in [*undoing(batch, self._labels.forgets), len(batch)]:
             if start < stop:
                 results = learn(batch[start:stop], labels_optional=labels_optional)
                 self.served.corrections.follow(results)
@@ -142,16 +142,6 @@ class Processor:
             if stop < len(batch):
                 yield stop, self._replace(cast(Message, batch[stop]), learn, labels_optional)
             start = stop + 1
-
-    def _undoing(self, batch: Messages) -> list[int]:
-        """The positions of the messages that take an earlier label back."""
-        found: set[int] = set()
-        if attributes(batch, "replaces").count(None) < len(batch):
-            replacing = (row for row, each in enumerate(batch) if each.replaces is not None)
-            found.update(row for row in replacing if is_correction(batch[row]))
-        if self._labels.forgets and FORGET in (labels := attributes(batch, "label")):
-            found.update(row for row, label in enumerate(labels) if label == FORGET)
-        return sorted(found)
 
     def _replace(self, message: Message, learn: _Learn, labels_optional: bool) -> Results:
         """The new label is learned first, so that its refusal leaves everything as it was."""

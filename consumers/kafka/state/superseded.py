@@ -15,8 +15,9 @@ from streamnb.consumers.kafka.state.exclusions import OnProgress
 from streamnb.consumers.kafka.state.lineage import EMPTY
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, outside, union
 from streamnb.consumers.kafka.state.replica import Replica
-from streamnb.consumers.records.message import Message, is_labelled, label_name
-from streamnb.consumers.serving.corrections import MOST_REMEMBERED, is_correction, key_of
+from streamnb.consumers.records.columns import attributes, lengths
+from streamnb.consumers.records.message import MAX_ID_LENGTH, Message, is_labelled, label_name
+from streamnb.consumers.serving.corrections import MOST_REMEMBERED, is_correction, key_of, undoing
 from streamnb.consumers.serving.labels import FORGET, spelling_key
 
 Spans = dict[Partition, range]
@@ -68,9 +69,11 @@ def skipping_superseded(
     search = _Search(replica, spans, read, on_progress)
     skipped: dict[int, Ranges] = defaultdict(list)
     superseding, held = _Keys(), {}
-    corrected, named = search.keys(left_out.ranges)
-    to_remember = (named | left_out.ids) - left_out.erased
-    for key, labels in search.histories(corrected | to_remember).items():
+    to_remember = (search.ids_in(left_out.ranges) | left_out.ids) - left_out.erased
+    histories, corrected = search.scan(to_remember)
+    if others := corrected - to_remember:
+        histories |= search.scan(others)[0]
+    for key, labels in histories.items():
         labels.sort()
         counted = [each for each in labels if not (each.is_excluded or each.is_refused)]
         if lineage.origin != EMPTY and labels[0].replaces is not None:
@@ -122,51 +125,63 @@ class _Search:
         #: Whether "forget" is for this search to apply, as the model is no spam filter any more.
         self.forgets = replica.lineage.had_spam_filter and not replica.served.is_spam_filter
 
-    def keys(self, left_out: Mapping[Partition, Ranges]) -> tuple[set[_Key], set[_Key]]:
-        """Of the messages that are corrected, and of those with ids that are left out."""
-        corrected: set[_Key] = set()
-        named: set[_Key] = set()
-        for batch, messages in self._batches():
-            corrected.update(
-                _key(each)
-                for each in messages
-                if each.replaces is not None
-                or (self.forgets and getattr(each, "label", None) == FORGET)
-            )
-            if ranges := left_out.get((batch.topic, batch.partition)):
-                for offset, each in zip(batch.offsets, messages, strict=True):
-                    has_room = is_labelled(each) and len(named) < MOST_REMEMBERED
-                    if has_room and each.id is not None and _is_in(offset, ranges):
-                        named.add(_key(each))
-        return corrected, named
+    def ids_in(self, left_out: Mapping[Partition, Ranges]) -> set[_Key]:
+        """Of the labels in those ranges, and at most as many as a model remembers."""
+        ids: set[_Key] = set()
+        for partition, span in self._spans.items():
+            if not (ranges := left_out.get(partition)):
+                continue
+            around = range(max(span.start, ranges[0][0]), min(span.stop, ranges[-1][1]))
+            for batch in self._read({partition: around}) if around else ():
+                for offset, each in zip(batch.offsets, self._decode(batch), strict=True):
+                    if is_labelled(each) and each.id is not None and _is_in(offset, ranges):
+                        ids.add(_key(each))
+                        if len(ids) == MOST_REMEMBERED:
+                            return ids
+        return ids
 
-    def histories(self, keys: set[_Key]) -> dict[_Key, list[_Label]]:
+    def scan(self, keys: set[_Key]) -> tuple[dict[_Key, list[_Label]], set[_Key]]:
+        """The labels of those messages, and the keys of all that are corrected."""
         found: dict[_Key, list[_Label]] = defaultdict(list)
+        corrected: set[_Key] = set()
         latest: dict[int, int] = defaultdict(int)
         by_content = bytes in map(type, keys)
-        for batch, messages in self._batches() if keys else ():
-            number = batch.partition
-            # Within a partition the offsets decide, even if its times go back.
-            times = list(accumulate(batch.timestamps, max, initial=latest[number]))[1:]
-            latest[number] = max(times, default=latest[number])
-            excluded = self._replica.lineage.excluded.get(number, [])
-            for time, offset, each in zip(times, batch.offsets, messages, strict=True):
-                if not is_labelled(each) or (each.id is None and not by_content):
-                    continue
-                if (key := _key(each)) in keys and not self._forgets_by_itself(each):
-                    replaces = each.replaces if is_correction(each) else None
-                    state = _is_in(offset, excluded), bool(self._processor.check([each]).refusals)
-                    found[key].append(_Label(time, number, offset, each.label, replaces, *state))
-        return found
+        done, total = 0, sum(map(len, self._spans.values()))
+        for batch in self._read(self._spans):
+            messages, number = self._decode(batch), batch.partition
+            corrected.update(_key(messages[row]) for row in undoing(messages, self.forgets))
+            if by_content or _may_have_any(messages, keys):
+                for key, label in self._labels(batch, messages, keys, latest[number], by_content):
+                    found[key].append(label)
+            latest[number] = max(latest[number], max(batch.timestamps, default=0))
+            self._on_progress("Finding corrections", done := done + len(batch), total)
+        return found, corrected
+
+    def _labels(
+        self, batch: RecordBatch, messages: list[Any], keys: set[_Key], since: int, by_content: bool
+    ) -> Iterator[tuple[_Key, _Label]]:
+        # Within a partition the offsets decide, even if its times go back.
+        times = list(accumulate(batch.timestamps, max, initial=since))[1:]
+        excluded = self._replica.lineage.excluded.get(batch.partition, [])
+        for time, offset, each in zip(times, batch.offsets, messages, strict=True):
+            if not is_labelled(each) or (each.id is None and not by_content):
+                continue
+            if (key := _key(each)) in keys and not self._forgets_by_itself(each):
+                replaces = each.replaces if is_correction(each) else None
+                state = _is_in(offset, excluded), bool(self._processor.check([each]).refusals)
+                yield key, _Label(time, batch.partition, offset, each.label, replaces, *state)
 
     def _forgets_by_itself(self, message: Message) -> bool:
         return message.label == FORGET and self._replica.served.is_spam_filter
 
-    def _batches(self) -> Iterator[tuple[RecordBatch, list[Any]]]:
-        done, total = 0, sum(map(len, self._spans.values()))
-        for batch in self._read(self._spans):
-            yield batch, self._replica.format.decode(batch.values, batch.keys, batch.headers)
-            self._on_progress("Finding corrections", done := done + len(batch), total)
+    def _decode(self, batch: RecordBatch) -> list[Any]:
+        return self._replica.format.decode(batch.values, batch.keys, batch.headers)
+
+
+def _may_have_any(messages: list[Any], keys: set[_Key]) -> bool:
+    """A quick test for a whole batch, which nearly always says no."""
+    ids = attributes(messages, "id") if keys else []
+    return lengths(ids)[1] > MAX_ID_LENGTH or not keys.isdisjoint(map(str, ids))
 
 
 def _is_in(offset: int, ranges: Ranges) -> bool:
