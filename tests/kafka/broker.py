@@ -164,6 +164,9 @@ class Broker:
             time.sleep(0.1)
 
     def kill(self):
+        # Kafka's default from now on. A broker that aborts a transaction while it is still starting
+        # may write no markers for it, and its partitions can then never be read again.
+        self.properties["transaction.abort.timed.out.transaction.cleanup.interval.ms"] = 10_000
         if self._process:
             self._process.kill()
             self._process.wait()

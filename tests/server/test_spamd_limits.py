@@ -44,6 +44,7 @@ class Service:
     def __init__(self):
         self.served, self.buffers = ServedModel.build(ModelSpec()), Budget()
         self.labels, self.durable, self.fault = [], asyncio.Event(), None
+        self.window = types.SimpleNamespace(is_open=False)
 
     def predict(self, messages, *, explain=0, interface):
         return Processor(self.served, explain=explain).predict(messages)
