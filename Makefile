@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# lz4 and Quix Streams' RocksDB have no builds for a later Python yet. Without that one, any will do.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 COMPILED := $(shell grep -rlE --include='*.py' '^(import|from) cython' streamnb consumers) $(shell find streamnb -name '*.pxd')
 CHECKED_TESTS := tests/library tests/spam tests/kafka/clients/test_decoder.py \

@@ -106,7 +106,7 @@ class Bogofilter:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
 
-    def taught(self, lesson: list[tuple[bytes, bool]]) -> "Bogofilter":
+    def taught(self, lesson: list[tuple[bytes, bool]]) -> Bogofilter:
         twin = Bogofilter()
         shutil.copytree(self._folder.name, twin._folder.name, dirs_exist_ok=True)
         for flag, label in (("-s", True), ("-n", False)):

@@ -23,13 +23,13 @@ class Stream:
     def __len__(self) -> int:
         return len(self.xs)
 
-    def __getitem__(self, part: slice) -> "Stream":
+    def __getitem__(self, part: slice) -> Stream:
         return Stream(self.name, self.xs[part], self.ys[part])
 
-    def times(self, repeats: int) -> "Stream":
+    def times(self, repeats: int) -> Stream:
         return Stream(self.name, self.xs * repeats, self.ys * repeats)
 
-    def as_dicts(self) -> "Stream":
+    def as_dicts(self) -> Stream:
         return Stream(self.name, list(map(Tokenizer().transform_one, self.xs)), self.ys)
 
 

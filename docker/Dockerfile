@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f docker/Dockerfile -t streamnb .
 
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 WORKDIR /src
 COPY pyproject.toml setup.py MANIFEST.in README.md LICENSE ./
@@ -9,7 +9,7 @@ COPY consumers consumers
 RUN python -m venv /opt/streamnb
 RUN /opt/streamnb/bin/pip install --no-cache-dir ".[fast,registry]"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/streamnb /opt/streamnb
 RUN useradd --uid 10001 --create-home streamnb
 # A volume that is mounted here takes over its owner.

@@ -50,9 +50,7 @@ def inspect(
         terminal.print_inspection(summary)
 
 
-def _live_replica(
-    where: LocationOptions, kafka: ConnectionOptions, factory: str | None
-) -> "Replica":
+def _live_replica(where: LocationOptions, kafka: ConnectionOptions, factory: str | None) -> Replica:
     from streamnb.consumers.kafka.live_model import read_replica
     from streamnb.consumers.server.store import commands
 

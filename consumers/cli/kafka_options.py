@@ -114,11 +114,11 @@ class ConnectionOptions:
         option(_SECURITY, "package.module:function", "Gives a token and its expiry, as for MSK."),
     ] = None
 
-    def connection(self) -> "Connection":
+    def connection(self) -> Connection:
         return self._connection
 
     @cached_property
-    def _connection(self) -> "Connection":
+    def _connection(self) -> Connection:
         """Options win over -X, and that over the file."""
         from streamnb.consumers.kafka import Connection
         from streamnb.consumers.kafka.clients import properties
@@ -193,7 +193,7 @@ class NameOptions:
         str | None, option(_TOPICS, None, "The consumer group, instead of NAME.workers.", "--group")
     ] = None
 
-    def topics(self) -> "Topics":
+    def topics(self) -> Topics:
         from streamnb.consumers.kafka import Topics
 
         given = {key: v for key, v in asdict(self).items() if key.endswith("_topic")}

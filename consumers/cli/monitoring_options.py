@@ -39,7 +39,7 @@ class MonitoringOptions(LogOptions):
     ] = None
 
     @contextlib.contextmanager
-    def monitor(self) -> Iterator["Monitor"]:
+    def monitor(self) -> Iterator[Monitor]:
         """Sets up logging, and serves a monitor for the length of the block."""
         from streamnb.consumers.monitoring.endpoints import endpoints
         from streamnb.consumers.monitoring.monitor import Monitor

@@ -42,7 +42,7 @@ class ExclusionOptions:
     without_id: Annotated[list[str] | None, _option("ID", "By message id. Repeats.")] = None
     without_ids: Annotated[Path | None, _option("FILE", "By the ids in a file, one a line.")] = None
 
-    def exclusions(self) -> "Exclusions":
+    def exclusions(self) -> Exclusions:
         from streamnb.consumers.kafka import Exclusions
 
         return Exclusions(

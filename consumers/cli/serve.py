@@ -39,7 +39,7 @@ class InterfaceOptions:
         _option("NETWORK", "Who may use spamd from beyond loopback, as 10.0.0.0/24. Repeats."),
     ] = None
 
-    def interfaces(self) -> "Interfaces":
+    def interfaces(self) -> Interfaces:
         from streamnb.consumers.server.address import Address
         from streamnb.consumers.server.lifecycle import Interfaces
 

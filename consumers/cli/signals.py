@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from streamnb.consumers.kafka import Joiner, Worker
 
 
-def run_until_signal(member: "Worker | Joiner") -> None:
+def run_until_signal(member: Worker | Joiner) -> None:
     """Gives it the whole process, until SIGTERM or SIGINT asks it to stop."""
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: member.stop())

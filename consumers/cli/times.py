@@ -23,14 +23,14 @@ def seconds_in(text: str, flag: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def start_at(text: str) -> "Start":
+def start_at(text: str) -> Start:
     if text in ("earliest", "latest"):
         return "earliest" if text == "earliest" else "latest"
     try:
         if _DURATION.fullmatch(text):
             return datetime.now().astimezone() - timedelta(seconds=seconds_in(text, "--start"))
         return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UserError(
             "--start takes earliest, latest, a time such as 2026-03-01T09:00Z, or how long ago, "
             f"such as 90m, 12h or 7d; not {text!r}"

@@ -28,7 +28,7 @@ class ClassFigures(NamedTuple):
     roc_auc: float | None
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def _ratio(part: float | np.integer, whole: float | np.integer) -> float | None:
     return float(part / whole) if whole else None
 
 

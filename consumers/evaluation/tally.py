@@ -39,7 +39,7 @@ class LabelTally:
         if labels:
             self.counts += np.bincount(numbers, minlength=len(self.classes))
             self._changes += int(np.count_nonzero(np.diff(numbers, prepend=self._last)))
-            self._last = numbers[-1]
+            self._last = int(numbers[-1])
         return numbers
 
     @property

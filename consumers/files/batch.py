@@ -16,7 +16,7 @@ class RowBatch(NamedTuple):
     lines: Sequence[int]
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> "RowBatch":
+    def of(cls, rows: Iterable[Row]) -> RowBatch:
         messages, files, lines = zip(*rows, strict=True)
         return cls(list(messages), files, lines)
 
@@ -26,7 +26,7 @@ class RowBatch(NamedTuple):
     def refusals(self) -> list[tuple[int, Refusal]]:
         return [(row, each) for row, each in enumerate(self.messages) if isinstance(each, Refusal)]
 
-    def cut(self, start: int, stop: int) -> "RowBatch":
+    def cut(self, start: int, stop: int) -> RowBatch:
         return RowBatch(self.messages[start:stop], self.files[start:stop], self.lines[start:stop])
 
     def place(self, position: int) -> str:

@@ -68,7 +68,7 @@ def _whole_objects(text: str, start: int) -> tuple[list[bytes], int] | None:
         if following := _NEXT_OBJECT.match(text, end):
             try:
                 items = _ITEMS.decode(f"[{text[start : end + 1]}]".encode())
-            except (msgspec.DecodeError, RecursionError):  # NaN, or a cut inside an item
+            except msgspec.DecodeError, RecursionError:  # NaN, or a cut inside an item
                 return None
             return list(map(bytes, items)), following.end() - 1
     return None

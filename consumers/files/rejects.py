@@ -39,7 +39,7 @@ class Rejects:
                 place = {"file": batch.files[position], "line": batch.lines[position]}
                 self.rows.append({**place, "reason": refusal.reason, "detail": refusal.detail})
 
-    def include(self, other: "Rejects") -> None:
+    def include(self, other: Rejects) -> None:
         self._reasons += other._reasons
         self.rows = [*self.rows, *other.rows][:KEPT]
 

@@ -6,7 +6,6 @@ import io
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,9 +26,7 @@ _COMPRESSIONS = {
     "bz2": re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P)"),
     "lzma": re.compile(rb"\xfd7zXZ\0"),
     "lz4.frame": re.compile(rb'\x04"M\x18'),
-    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd": re.compile(
-        rb"\(\xb5/\xfd"
-    ),
+    "compression.zstd": re.compile(rb"\(\xb5/\xfd"),
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz|lz4|zstd?)$")
 
@@ -137,7 +134,7 @@ def read_text(stream: io.BufferedReader, name: str, encoding: str) -> Iterator[s
         raise UserError(not_text(name, encoding, where)) from error
 
 
-def split_lines(
+def split_lines[AnyStr: (bytes, str)](
     chunks: Iterator[AnyStr], end: AnyStr, name: str
 ) -> Iterator[tuple[int, list[AnyStr]]]:
     """Consecutive lines without their `end`, and the number of the first."""

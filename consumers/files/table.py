@@ -55,7 +55,7 @@ class TableFile:
         fields = self.schema.fields
         used = {*fields.values(), *self.features.columns.values()}
         for cells in self.grid.read(used, fields.get("text")):
-            messages: list[Message | Refusal] = list(map(Message, *self._parts(cells)))
+            messages: list[Message | Refusal] = list(map(Message, *self._parts(cells), strict=True))
             for position, problem in cells.problems.items():
                 messages[position] = Refusal(Reason.WRONG_TYPE, problem)
             yield RowBatch(messages, [self.name] * len(messages), cells.lines)

@@ -20,7 +20,7 @@ _SHOWN_BYTES = 1000
 
 def follow_answers(
     connection: Connection, topics: Topics, *, errors: bool, last: int, say: Callable[[str], None]
-) -> Generator[list[str], None, None]:
+) -> Generator[list[str]]:
     """Lines of JSON: the `last` records first, and then new ones for ever. While none come it
     gives empty lists, so that the caller can stop."""
     lines = _error_lines if errors else _prediction_lines

@@ -202,9 +202,9 @@ def _likeliest(results: Results, count: int) -> Iterable[Any]:
     columns[:, count] = results.columns  # a dict drops it if it is among them
     names = np.array(list(map(label_name, results.classes)), object)[columns].tolist()
     chances = np.take_along_axis(results.probabilities, columns, axis=1).tolist()
-    pairs: Iterable[Any] = map(zip, names, chances)
+    pairs: Iterable[Any] = map(zip, names, chances, strict=True)
     if min(results.known_classes) < count:
-        pairs = map(itertools.islice, pairs, results.known_classes)
+        pairs = map(itertools.islice, pairs, results.known_classes, strict=True)
     return map(dict, pairs)
 
 

@@ -105,7 +105,7 @@ class RecordReader:
             parts["features"] = self._from_columns(table, problems)
         elif self._schema.types or self._not_features:
             parts["features"] = self._from_objects(parts["features"], problems)
-        messages: list[Message | Refusal] = list(map(Message, *parts.values()))
+        messages: list[Message | Refusal] = list(map(Message, *parts.values(), strict=True))
         for row, problem in problems.items():
             messages[row] = Refusal(Reason.WRONG_TYPE, problem)
         return messages

@@ -96,7 +96,7 @@ class Results:
     def n_replayed(self) -> int:
         return len(self.labels) - self.labels.count(None) if self.replayed else 0
 
-    def cut(self, start: int, stop: int) -> "Results":
+    def cut(self, start: int, stop: int) -> Results:
         """Those rows alone, without the refusals."""
         rows = {name: getattr(self, name)[start:stop] for name in _BY_ROW}
         return replace(self, refusals=[], **rows)

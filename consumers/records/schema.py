@@ -77,7 +77,7 @@ class Schema:
     inherited: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_layout(cls, layout: Mapping[str, Any]) -> "Schema":
+    def from_layout(cls, layout: Mapping[str, Any]) -> Schema:
         # A table with no header has numbers for names, which mean nothing on a topic.
         fields = {p: name for p, name in layout.get("fields", {}).items() if not name.isdigit()}
         types = dict(layout.get("types", {}))
@@ -89,7 +89,7 @@ class Schema:
         fields = {part: name for part, name in self.fields.items() if not is_metadata(name)}
         return {"fields": fields, "types": {name: self.types.get(name) for name in columns}}
 
-    def changed_by(self, asked: "Schema") -> "Schema":
+    def changed_by(self, asked: Schema) -> Schema:
         """Raises UserError if the result could not work."""
         types = dict(self.types)
         for name, kind in asked.types.items():
@@ -169,7 +169,7 @@ class Schema:
             names[part] = [name, *names[part]] if part in self.inherited else [name]
         return names
 
-    def for_requests(self) -> "Schema":
+    def for_requests(self) -> Schema:
         """A request's message is JSON, and has neither a key nor headers of its own."""
         fields = {part: name for part, name in self.fields.items() if not is_metadata(name)}
         return replace(self, fields=fields, value_format=None, registry=None)

@@ -34,7 +34,7 @@ class Table:
         self.records, self._metadata = records, metadata
         self._children: dict[str, Table] = {}
 
-    def pick(self, rows: list[int]) -> "Table":
+    def pick(self, rows: list[int]) -> Table:
         if len(rows) == len(self.records):
             return self
         metadata = self._metadata
@@ -63,7 +63,7 @@ class Table:
                 break
         return found
 
-    def _places(self, name: str, any_case: bool) -> "Iterator[tuple[Table, str]]":
+    def _places(self, name: str, any_case: bool) -> Iterator[tuple[Table, str]]:
         for key in self._spellings(name, any_case):
             yield self, key
         head, dot, rest = name.partition(".")

@@ -48,7 +48,7 @@ def _panel(study: Study, feature: Any, tests: list[Any]) -> dict[str, Any]:
     def density(number: int, x: float) -> float:
         try:
             return model.p_feature_given_class(feature, x, tally.classes[number]) * _slope(model, x)
-        except (ValueError, ArithmeticError):  # outside the transform's domain
+        except ValueError, ArithmeticError:  # outside the transform's domain
             return math.nan
 
     varies = any(test.variance > 0 for test in tests) or len({test.mean for test in tests}) > 1

@@ -25,7 +25,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str, option: str) -> "Address":
+    def parse(cls, text: str, option: str) -> Address:
         host, _, port = text.rpartition(":")
         if not host or "/" in host or not (port.isdecimal() and int(port[:6]) <= 65535):
             raise UserError(f"{option} takes HOST:PORT, such as 127.0.0.1:8470, not {text!r}")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from streamnb.consumers.errors import Unavailable, UserError
 from streamnb.consumers.monitoring.monitor import Monitor
@@ -18,8 +18,6 @@ from streamnb.consumers.server.window import has_only_id
 from streamnb.consumers.serving.inputs import without_attachments
 from streamnb.consumers.serving.model import ServedModel
 from streamnb.consumers.serving.settings import check_settings
-
-Result = TypeVar("Result")
 
 # A change that another process has made applies about this long after it could.
 _REFRESH_INTERVAL = 0.2
@@ -161,7 +159,9 @@ class Service:
         self.monitor.answered(interface, Results(refusals=results.refusals))
         raise Refused(*results.refusals[0])
 
-    def _in_thread(self, call: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
+    def _in_thread[Result](
+        self, call: Callable[..., Result], *arguments: Any
+    ) -> asyncio.Future[Result]:
         def unless_failed() -> Result:
             """After an error that waiting does not cure, a label may be half learned."""
             if self._failure:

@@ -24,7 +24,7 @@ class Limits:
                 raise UserError(f"--{name.replace('_', '-')} must be from {least} to {most:g}")
 
     @classmethod
-    def to_match(cls, asked: Mapping[str, Any], stored: Mapping[str, Any]) -> "Limits":
+    def to_match(cls, asked: Mapping[str, Any], stored: Mapping[str, Any]) -> Limits:
         """Those of a stored model, if it has any. Raises UserError if others are asked for."""
         for name, value in asked.items():
             if stored.get(name, value) != value:

@@ -68,7 +68,7 @@ class ServedModel:
         self.model._set_limits(limits.max_weight, max_bytes(self.model.max_features))
 
     @classmethod
-    def build(cls, spec: ModelSpec) -> "ServedModel":
+    def build(cls, spec: ModelSpec) -> ServedModel:
         """A new model. Raises UserError."""
         steps, learner = build(spec)
         served = cls(Settings(learner), steps, RollingMetrics(), Limits(**spec.limits))
@@ -76,7 +76,7 @@ class ServedModel:
         return served
 
     @classmethod
-    def load(cls, path: Path | str, spec: ModelSpec | None = None) -> "ServedModel":
+    def load(cls, path: Path | str, spec: ModelSpec | None = None) -> ServedModel:
         """The model in a file, whether `train`, `export` or the library wrote it.
 
         It keeps the limits that it was saved with, and those settings become its initial ones,
@@ -96,7 +96,7 @@ class ServedModel:
         spec: ModelSpec | None = None,
         *,
         keep_limits: bool = True,
-    ) -> "ServedModel":
+    ) -> ServedModel:
         """The model in an encoded capture.
 
         Raises ModelFileError for damaged data, and UserError if `spec` asks for another model,

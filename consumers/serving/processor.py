@@ -39,7 +39,7 @@ class _Rows(NamedTuple):
     inputs: list[Any]
     labels: list[Any]
 
-    def pick(self, rows: list[int]) -> "_Rows":
+    def pick(self, rows: list[int]) -> _Rows:
         return _Rows(*([column[row] for row in rows] for column in self))
 
 

@@ -22,7 +22,7 @@ class Recipe:
     is_spam_filter: bool
 
     @classmethod
-    def of(cls, served: ServedModel) -> "Recipe":
+    def of(cls, served: ServedModel) -> Recipe:
         kind = served.model.kind
         values = served.model._params_of_kind() | served.settings.initial | asdict(served.limits)
         chosen = {
@@ -31,7 +31,7 @@ class Recipe:
         chosen |= {name: value for name, value in values.items() if class_of_threshold(name)}
         return cls(kind, served.needs_factory, chosen, served.is_spam_filter)
 
-    def without(self, names: Collection[str]) -> "Recipe":
+    def without(self, names: Collection[str]) -> Recipe:
         """With those choices back at their defaults."""
         known = [*_defaults(self.kind), THRESHOLD]
         if not set(names) <= set(known):

@@ -250,7 +250,7 @@ class NaiveBayes(base.Classifier):
             twin._take_over(self)
         return twin
 
-    def _take_over(self, other: "NaiveBayes") -> None:
+    def _take_over(self, other: NaiveBayes) -> None:
         """Gives this new model a copy of what another has learned."""
         with other._engine.lock:
             learned = other._engine.state()
@@ -259,7 +259,7 @@ class NaiveBayes(base.Classifier):
         if self.max_features != other.max_features:
             self._engine.evict()
 
-    def _adopt(self, other: "NaiveBayes") -> None:
+    def _adopt(self, other: NaiveBayes) -> None:
         """Takes, without a copy, what a model with the same fixed parameters has learned, and its
         settings. The other must not be used again."""
         self._engine = other._engine

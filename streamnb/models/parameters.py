@@ -4,15 +4,14 @@ import copy
 import functools
 import numbers
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from streamnb.engine.prior import Prior
 
-T = TypeVar("T")
-Rule = Callable[[str, Any], T]  # gives the value to keep, or raises ValueError
+type Rule[T] = Callable[[str, Any], T]  # gives the value to keep, or raises ValueError
 
 
-class Fixed(Generic[T]):
+class Fixed[T]:
     """A parameter that shapes what is stored, and so is set once."""
 
     def __init__(self, rule: Rule[T]) -> None:
@@ -33,7 +32,7 @@ class Fixed(Generic[T]):
         model.__dict__[self.name] = self.rule(self.name, value)
 
 
-class Live(Fixed[T]):
+class Live[T](Fixed[T]):
     """A setting that is applied when reading, and so may change at any time."""
 
     def __set__(self, model: Any, value: T) -> None:
@@ -85,7 +84,7 @@ def positive_integer(name: str, value: Any) -> int:
     return int(count)
 
 
-def optional(rule: Rule[T]) -> Rule[T | None]:
+def optional[T](rule: Rule[T]) -> Rule[T | None]:
     return lambda name, value: None if value is None else rule(name, value)
 
 

@@ -37,7 +37,7 @@ def require(program, package):
 
 def from_maven(name, pom, goal):
     """A folder with a POM's dependencies, downloaded once for each version of it."""
-    require("java", "Java 17 or later")
+    require("java", "Java 25")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb"
     folder = cache / f"{name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     if not folder.exists():

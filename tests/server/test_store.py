@@ -45,7 +45,7 @@ def test_no_acknowledged_label_is_lost_or_doubled_in_twenty_kills(serve, cli):
                 rows = [make_labels(1, next(numbers))[0] for _ in range(size)]
                 try:
                     status, _ = exchange(connection, "POST", "/learn", rows)
-                except (OSError, http.client.HTTPException):
+                except OSError, http.client.HTTPException:
                     return in_doubt.append(rows)
                 assert status == 200
                 acknowledged.extend(rows)

@@ -70,7 +70,7 @@ class CellReader:
             return None
         columns: list[Sequence[str]] = list(zip(*rows, strict=True))
         if (
-            (self._header and all(map(operator.contains, columns, self._header)))
+            (self._header and all(map(operator.contains, columns, self._header, strict=False)))
             or any(map(any, columns[self._named_width :]))
             or not any(all(map(str.strip, column)) for column in columns)
         ):

@@ -88,7 +88,7 @@ class RecordBatch:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def __getitem__(self, rows: slice) -> "RecordBatch":
+    def __getitem__(self, rows: slice) -> RecordBatch:
         offsets = self.offsets[rows]
         return RecordBatch(
             self.topic,

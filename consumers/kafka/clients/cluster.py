@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetTimestamp
@@ -24,7 +24,6 @@ from streamnb.consumers.kafka.clients.kafka_python_net import (
 from streamnb.consumers.kafka.clients.reader import RangeReader
 
 log = logging.getLogger(__package__)
-Answer = TypeVar("Answer")
 
 _RETRY_PAUSE = 0.1
 
@@ -219,7 +218,7 @@ class Cluster:
         answer = self._ask(lambda admin: admin.list_partition_offsets(wanted, isolation))
         return {partition: at.offset for partition, at in answer.items()}
 
-    def _ask(self, question: Callable[[Any], Answer]) -> Answer:
+    def _ask[Answer](self, question: Callable[[Any], Answer]) -> Answer:
         """Leaders and coordinators move, and new topics take a moment: ask again for a while."""
         began = time.monotonic()
         while True:

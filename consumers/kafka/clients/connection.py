@@ -37,7 +37,7 @@ class Connection:
         *sources: properties.Source,
         token_provider: TokenProvider | str | None = None,
         **fields: Any,
-    ) -> "Connection":
+    ) -> Connection:
         """From files or mappings of client properties. Later ones win, and `fields` most."""
         given = properties.merge(*sources)
         tls, sasl = fields.get("tls"), fields.get("sasl")
@@ -62,7 +62,7 @@ class Connection:
                 raise WorkerError(f"A broker's address is HOST:PORT, not {server!r}.")
         object.__setattr__(self, "tuning", property_rules.typed(self.tuning))
 
-    def with_short_timeout(self) -> "Connection":
+    def with_short_timeout(self) -> Connection:
         return replace(self, timeout=min(self.timeout, DEFAULT_TIMEOUT))
 
     @property

@@ -173,7 +173,7 @@ class GroupReader(_Consumer):
 class _Listener(kafka.AsyncConsumerRebalanceListener):
     """Runs on the I/O thread, while the thread that polls waits for it."""
 
-    def __init__(self, consumer: Any, member: "_GroupConsumer") -> None:
+    def __init__(self, consumer: Any, member: _GroupConsumer) -> None:
         self._consumer = consumer
         self._member = member
 
@@ -252,7 +252,7 @@ class _GroupConsumer(GroupReader):
         with translated():
             try:
                 self._consumer.commit(self.to_commit(offsets), timeout_ms=_COMMIT_TIMEOUT_MS)
-            except (errors.CommitFailedError, errors.RebalanceInProgressError):
+            except errors.CommitFailedError, errors.RebalanceInProgressError:
                 return False
         return True
 

@@ -187,7 +187,7 @@ def _receive(sock: Any) -> tuple[bytes, Exception | None]:
         while piece := sock.recv(_RECEIVE_BYTES):
             pieces.append(piece)
         error = errors.KafkaConnectionError("socket disconnected")
-    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+    except BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError:
         error = None
     except OSError as cause:
         error = errors.KafkaConnectionError(cause)

@@ -28,7 +28,7 @@ class Tls:
             context = ssl.create_default_context(cafile=self.ca)
         except OSError as error:
             raise WorkerError(f"Cannot read the TLS authority {self.ca}: {error}") from None
-        # Python 3.13 would refuse an authority that Kafka's own clients accept, such as one from a
+        # Python would refuse an authority that Kafka's own clients accept, such as one from a
         # plain `openssl req -x509`. The chain and the host name are checked all the same.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert:

@@ -103,5 +103,5 @@ def _expiry_claim(token: str) -> float:
     try:
         claims = base64.urlsafe_b64decode(token.split(".")[1] + "==")
         return msgspec.json.decode(claims, type=_Claims).exp
-    except (IndexError, ValueError):  # it need not be a JWT
+    except IndexError, ValueError:  # it need not be a JWT
         return time.time() + _ASSUMED_LIFETIME

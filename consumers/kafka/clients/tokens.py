@@ -26,7 +26,7 @@ class Token:
     usable_until: float
 
     @classmethod
-    def of(cls, value: str, expires_at: float) -> "Token":
+    def of(cls, value: str, expires_at: float) -> Token:
         if not _BEARER_TOKEN.fullmatch(value):
             raise WorkerError("The OAuth token is empty, or has characters that SASL forbids.")
         now = time.time()

@@ -20,7 +20,7 @@ class RecordLimit:
     needs_key: bool
 
     @classmethod
-    def of(cls, cluster: Cluster, topic: str) -> "RecordLimit":
+    def of(cls, cluster: Cluster, topic: str) -> RecordLimit:
         config = cluster.config(topic)
         allowed = int(config.get("max.message.bytes", MAX_SEND_BYTES))
         return cls(min(allowed, MAX_SEND_BYTES), "compact" in config.get("cleanup.policy", ""))

@@ -62,7 +62,7 @@ class JoinTopics:
     group: str
 
     @classmethod
-    def of(cls, model: Topics, options: JoinOptions) -> "JoinTopics":
+    def of(cls, model: Topics, options: JoinOptions) -> JoinTopics:
         log = options.join_topic or f"{model.name}.join"
         feedback = options.feedback_topic or f"{model.name}.feedback"
         group = options.group or f"{model.name}.joiners"

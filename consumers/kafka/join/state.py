@@ -89,7 +89,7 @@ class State:
         for offset, id, value in zip(offsets, keys, values, strict=True):
             try:
                 entry = entries.decode(value or b"")
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 log.warning("Passing over offset %d of the join log: no joiner wrote it", offset)
                 continue
             id = id or b""

@@ -48,7 +48,7 @@ class Lineage(Wiring, kw_only=True):
     had_spam_filter: bool = False
 
     @classmethod
-    def of(cls, served: ServedModel) -> "Lineage | None":
+    def of(cls, served: ServedModel) -> Lineage | None:
         """None unless a worker stored the model."""
         return msgspec.convert(served.extra.get("kafka"), cls | None, str_keys=True)
 

@@ -112,7 +112,7 @@ class SnapshotIndex:
     def _parse_manifest(self, value: bytes | None) -> Manifest | None:
         try:
             manifest = msgspec.json.decode(value or b"", type=Manifest)
-        except (ValueError, RecursionError, WorkerError):
+        except ValueError, RecursionError, WorkerError:
             return None
         if manifest.version > VERSION:
             raise WorkerError(f"A newer streamnb has written to {self._topic}. Upgrade this one.")

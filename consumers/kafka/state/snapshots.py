@@ -6,7 +6,6 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from typing import TypeVar
 
 import msgspec
 
@@ -18,7 +17,6 @@ from streamnb.consumers.kafka.state.lineage import is_same_topic
 from streamnb.consumers.kafka.state.snapshot_index import KEY, VERSION, Manifest, SnapshotIndex
 
 log = logging.getLogger(__name__)
-Loaded = TypeVar("Loaded")
 
 _CHUNK_BYTES = 512 * 1024
 _CHUNKS_IN_FLIGHT = 16
@@ -33,7 +31,7 @@ class Committed(msgspec.Struct):
     offsets: dict[int, int] = {}
 
     @classmethod
-    def of(cls, topic: TopicInfo, offsets: Offsets) -> "Committed":
+    def of(cls, topic: TopicInfo, offsets: Offsets) -> Committed:
         return cls(topic.id, {p[1]: offsets[p] for p in topic.partitions if p in offsets})
 
     def offsets_in(self, topic: TopicInfo) -> Offsets:
@@ -80,7 +78,7 @@ class SnapshotTopic:
         self.read_on()
         return next((manifest for _, manifest in self.index.ranked()), None)
 
-    def load(self, decode: Callable[[bytearray], Loaded]) -> tuple[Loaded, Manifest] | None:
+    def load[Loaded](self, decode: Callable[[bytearray], Loaded]) -> tuple[Loaded, Manifest] | None:
         """The best snapshot that `decode` takes without a ValueError, if there is any."""
         # The best is usually the last, so collecting on the way saves reading it twice.
         self.read_on(collect=True)

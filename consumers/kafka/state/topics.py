@@ -42,7 +42,7 @@ class Topics:
     defaulted: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     @classmethod
-    def named(cls, name: str, **own_names: str | None) -> "Topics":
+    def named(cls, name: str, **own_names: str | None) -> Topics:
         """`NAME.labels` and so on, except for those that are given a name of their own.
 
         >>> Topics.named("mail", events="inbox").inputs
@@ -53,7 +53,7 @@ class Topics:
         defaulted = tuple(role for role in names if role not in given)
         return cls(**names | given, name=name, defaulted=defaulted)
 
-    def filled_from(self, stored: "Topics") -> "Topics":
+    def filled_from(self, stored: Topics) -> Topics:
         """With a stored model's names in place of those that were not given."""
         names = {role: getattr(stored, role) for role in self.defaulted}
         return dataclasses.replace(self, **names, name=self.name or stored.name, defaulted=())

@@ -23,7 +23,7 @@ class Watermarks:
     committed: Offsets
 
     @classmethod
-    def of(cls, cluster: Cluster, topics: Topics) -> "Watermarks":
+    def of(cls, cluster: Cluster, topics: Topics) -> Watermarks:
         found = cluster.existing([*topics.inputs, topics.control, topics.snapshots])
         inputs = [partition for name in topics.inputs for partition in found[name].partitions]
         committed = cluster.committed(topics.group, inputs)

@@ -4,14 +4,12 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from streamnb.consumers.errors import Unavailable
 from streamnb.consumers.kafka.state.follower import CannotDecode
 from streamnb.consumers.monitoring.monitor import Monitor
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 # Seconds for which a worker that is stopping still waits for Kafka.
 _GRACE = 5.0
@@ -40,7 +38,9 @@ class Retrier:
         if time.monotonic() > self._give_up_at:
             raise Interrupted
 
-    def call(self, action: Callable[[], Result], after: type[Unavailable] = Unavailable) -> Result:
+    def call[Result](
+        self, action: Callable[[], Result], after: type[Unavailable] = Unavailable
+    ) -> Result:
         """Try until it works. Nothing else happens meanwhile, which keeps memory bounded."""
         while True:
             try:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -10,8 +10,6 @@ from streamnb.consumers.records.columns import map_short
 from streamnb.consumers.records.formats.json_limits import MAX_DEPTH, refuse_structure
 from streamnb.consumers.records.message import Message, Reason, Refusal
 from streamnb.errors import is_caused_by_input
-
-Parsed = TypeVar("Parsed")
 
 # Larger than the e-mail that the big providers accept, attachments included.
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -43,7 +41,7 @@ def without_nan(payload: bytes) -> bytes:
     return _STRING_OR_NAN.sub(lambda m: m[1] or b"null", payload) if b"NaN" in payload else payload
 
 
-class JsonParser(Generic[Parsed]):
+class JsonParser[Parsed]:
     """One object in UTF-8 for each value, as a dict or a struct."""
 
     def __init__(self, kind: type[Parsed], max_bytes: int = MAX_MESSAGE_BYTES) -> None:

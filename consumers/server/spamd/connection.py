@@ -23,7 +23,7 @@ class Clients:
         self.connections: set[Connection] = set()
         self.learning: set[asyncio.Task[None]] = set()
 
-    def admit(self, connection: "Connection", transport: asyncio.Transport) -> None:
+    def admit(self, connection: Connection, transport: asyncio.Transport) -> None:
         """Raises Rejected. Without named networks, only this host can reach the socket."""
         if self._networks and not self._is_allowed(transport.get_extra_info("peername")):
             raise Rejected(Status.EX_NOPERM, "the client is in no network of --spamd-allow")

@@ -33,7 +33,7 @@ class Judgement(NamedTuple):
     explanation: Any = None
 
     @classmethod
-    def of(cls, results: Results, threshold: float) -> "Judgement":
+    def of(cls, results: Results, threshold: float) -> Judgement:
         chances = dict(zip(results.classes, results.probabilities[0].tolist(), strict=True))
         spam, ham = chances.get("spam", 0.5), chances.get("ham", 0.5)
         verdict = results.verdicts[0]

@@ -114,7 +114,7 @@ class Request:
                 raise Rejected(Status.EX_PROTOCOL, "the only compression is zlib")
             self._inflater = zlib.decompressobj()
 
-    def _inflate(self, inflater: "zlib._Decompress", data: bytes) -> None:
+    def _inflate(self, inflater: zlib._Decompress, data: bytes) -> None:
         try:
             # Past its end, the inflater would hoard whatever else is sent.
             while not inflater.eof and (piece := inflater.decompress(data, _INFLATED_AT_ONCE)):

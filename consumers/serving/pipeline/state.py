@@ -161,7 +161,7 @@ def _load_mapping(name: str, keys: list[Any], values: list[Any], template: Any) 
 
 
 def _load_sequence(name: str, items: list[Any], maxlen: int | None, template: Any) -> Any:
-    loaded = list(map(load_state, items, _item_templates(template, len(items))))
+    loaded = list(map(load_state, items, _item_templates(template, len(items)), strict=False))
     if type(template).__name__ != name or isinstance(template, frozenset):
         return collections.deque(loaded, maxlen) if name == "deque" else _SEQUENCES[name](loaded)
     if isinstance(template, tuple):

@@ -80,7 +80,9 @@ def batch(body, count, *, offset=0, span=None, attributes=0, epoch=0, producer=-
 
 
 def plain(values, **options):
-    return batch(b"".join(map(record, range(len(values)), values)), len(values), **options)
+    return batch(
+        b"".join(map(record, range(len(values)), values, strict=True)), len(values), **options
+    )
 
 
 def polls(data, offset=0, aborted=(), limit=POLL_RECORDS):

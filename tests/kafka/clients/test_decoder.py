@@ -171,7 +171,7 @@ def test_a_value_at_the_limit_is_whole():
 def test_a_large_bare_snappy_block_of_mixed_content():
     rng = random.Random(0)
     values = [rng.randbytes(rng.choice([3, 70, 300, 70_000])) * 9 for _ in range(500)]
-    body = b"".join(map(record, range(500), values))
+    body = b"".join(map(record, range(500), values, strict=False))
     assert len(body) > 64 * MIB
     assert column(polls(compressed("bare snappy", body, 500)), "values") == values
 

@@ -51,7 +51,7 @@ class Registry:
         with self._lock:
             return self._client.has_subject(f"{topic}-value")
 
-    def _find(self, header: bytes) -> "Decoder | Refusal":
+    def _find(self, header: bytes) -> Decoder | Refusal:
         id = int.from_bytes(header[1:], signed=True)
         if len(header) < _HEADER or header[0] or id < 0:
             return Refusal(Reason.UNDECODABLE, "the record does not start with a schema id")

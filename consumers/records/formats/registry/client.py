@@ -82,7 +82,7 @@ class Client:
             if absent and (error.http_status_code, error.error_code) == (404, absent):
                 return None
             cause = self._explain(error)
-        except (ValueError, TypeError, KeyError, AttributeError):
+        except ValueError, TypeError, KeyError, AttributeError:
             cause = "gave an answer that is not a schema registry's; check the URL"
         except Exception as error:  # the HTTP library differs between the client's versions
             cause = f"does not answer ({type(error).__name__}: {error})"

@@ -26,7 +26,7 @@ def compile_decoder(schema: WriterSchema) -> Decoder:
     name, reader = _READERS[schema.type]
     try:
         read = reader(schema.text, schema.references)
-    except (Unavailable, MemoryError):
+    except Unavailable, MemoryError:
         raise
     except Exception as error:
         return _refusing(f"{name} schema {schema.id} cannot be used: {error!s:.300}")
@@ -37,7 +37,7 @@ def compile_decoder(schema: WriterSchema) -> Decoder:
             return read(payload)
         except PastLimit as error:
             return error.args[0]
-        except (MemoryError, RecursionError):  # another worker might have the room
+        except MemoryError, RecursionError:  # another worker might have the room
             raise
         except Exception:  # of many types, and their messages may quote the bytes
             return misfit
