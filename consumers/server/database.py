@@ -59,7 +59,7 @@ class Database:
         name = path.absolute() if path else ""
         with self._translating_errors():
             self.connection = sqlite3.connect(
-                name, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                name, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             with self._translating_errors():
