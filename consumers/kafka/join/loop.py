@@ -38,7 +38,7 @@ _IDLE_COMMIT_INTERVAL = 0.1
 _TIMEOUT_SHARE = 0.1
 _SURVEY_INTERVAL = 0.5
 _DELETE_INTERVAL = 10.0
-# Beyond a session, for which a consumer may be outside its group while Kafka answers.
+# Beyond a session, for which a consumer may be outside its group, or the join log stand still.
 _STALL_TIMEOUT = 20.0
 # Counting what is held takes at most this share of the time.
 _COUNTING_SHARE = 0.02
@@ -67,6 +67,7 @@ class Loop:
         self._committed_at = self._survey_at = self._count_at = self._delete_at = 0.0
         self._joined_at = time.monotonic()
         self._deleted: Offsets = {}
+        self._unread_since: dict[tuple[Partition, int], float] = {}
         self._is_over = self._has_warned = False
 
     def run(self) -> None:
@@ -173,16 +174,30 @@ class Loop:
         owned = self._partitions.committed.items()
         if not all(is_same_topic(at.topic_id, found[name].id) for (name, _), at in owned):
             self._close_consumer()
-        self._check_membership()
+        self._check_membership(self._is_log_moving(read[topics.log], ends))
         self._count_held()
         self._delete_unneeded()
         self._is_over = self.is_outdated()
         self._survey_at = time.monotonic() + _SURVEY_INTERVAL
 
-    def _check_membership(self) -> None:
+    def _is_log_moving(self, read: Offsets, ends: Offsets) -> bool:
+        """A joiner's own transactions end within a session, so a longer stop has another cause."""
+        now, partitions = time.monotonic(), self._partitions
+        owned = partitions.committed if partitions.is_restored else {}
+        unread = [(each, at) for each, at in read.items() if each in owned and at < ends[each]]
+        self._unread_since = {place: self._unread_since.get(place, now) for place in unread}
+        for (partition, offset), since in self._unread_since.items():
+            if now > since + self.options.session_timeout + _STALL_TIMEOUT:
+                self.reporter.stalled(partition, offset)
+                return False
+        return True
+
+    def _check_membership(self, is_moving: bool) -> None:
         is_joined, now = self.consumer.is_joined(), time.monotonic()
         is_assigned = self.consumer.assignment() == self._partitions.committed.keys()
-        self.reporter.ready(is_joined and is_assigned and self._partitions.is_restored)
+        self.reporter.ready(
+            is_joined and is_assigned and is_moving and self._partitions.is_restored
+        )
         if is_joined:
             self._joined_at = now
         elif now > self._joined_at + self.options.session_timeout + _STALL_TIMEOUT:

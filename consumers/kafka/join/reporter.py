@@ -58,6 +58,11 @@ class Reporter:
         if self._warnings.allows("aborted"):
             log.warning("%s Going back to the last commit.", reason)
 
+    def stalled(self, partition: Partition, offset: int) -> None:
+        if self._warnings.allows("stalled"):
+            text = "%s[%d] cannot be read past offset %d. If a transaction hangs there, %s."
+            log.warning(text, *partition, offset, "abort it with kafka-transactions.sh")
+
     def committed(self, tally: Tally) -> None:
         for counters, counts in (self._labels, tally.labels), (self._repeats, tally.repeats):
             for kind, count in counts.items():

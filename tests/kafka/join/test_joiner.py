@@ -5,12 +5,14 @@ import json
 import random
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka import Joiner, JoinOptions, Topics
 from streamnb.consumers.kafka.clients.cluster import Cluster
+from streamnb.consumers.kafka.join import loop
 from tests.kafka.administrator import Administrator
 from tests.kafka.join.joining import (
     last_labels,
@@ -183,6 +185,29 @@ def test_the_broker_killed_and_restarted(stream, broker):
     write(stream, "feedback", [{"id": id, "label": "spam"} for id in ids])
     wait_for_labels(stream, dict.fromkeys(ids, "spam"))
     assert stream.records(stream.topics.labels)[0].headers() == [("trace", None)]
+
+
+def test_a_transaction_that_hangs_in_the_join_log_is_reported(stream, monkeypatch, caplog):
+    monkeypatch.setattr(loop, "_STALL_TIMEOUT", 1)
+    options = JoinOptions(window=3600, partitions=1, session_timeout=3)
+    joiner = Joiner(stream.connection, stream.topics, options)
+    with ThreadPoolExecutor() as pool, contextlib.ExitStack() as stack:
+        running = pool.submit(joiner.run)
+        stack.callback(joiner.stop)
+        wait_for(lambda: joiner.monitor.ready or running.done(), "the joiner")
+        config = {"transactional.id": stream.name, "transaction.timeout.ms": 600_000}
+        other = stream.producer(**config)
+        other.init_transactions()
+        other.begin_transaction()
+        write(stream, "join", [b"hanging"], producer=other)
+        write(stream, "events", events("a"))
+        write(stream, "feedback", [{"id": "a", "label": "spam"}])
+        wait_for(lambda: "cannot be read past offset 0" in caplog.text, "a warning")
+        wait_for(lambda: not joiner.monitor.ready, "the joiner not to be ready")
+        other.abort_transaction()
+        wait_for_labels(stream, {"a": "spam"})
+        wait_for(lambda: joiner.monitor.ready, "the joiner to be ready again")
+    running.result()
 
 
 def test_the_join_log_loses_what_is_done_with(stream):
