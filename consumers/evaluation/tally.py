@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.consumers.files.columns import listing
+from streamnb.consumers.records.columns import distinct, look_up
 from streamnb.consumers.records.message import label_name
 from streamnb.consumers.serving.model import ServedModel
 
@@ -34,8 +35,8 @@ class LabelTally:
 
     def add(self, labels: Sequence[Any]) -> np.ndarray:
         """Counts labels, and gives the number of each."""
-        known = {label: self.number(label) for label in dict.fromkeys(labels)}
-        numbers = np.fromiter(map(known.__getitem__, labels), np.intp, len(labels))
+        known = {label: self.number(label) for label in distinct(labels)}
+        numbers = look_up(labels, known)
         if labels:
             self.counts += np.bincount(numbers, minlength=len(self.classes))
             self._changes += int(np.count_nonzero(np.diff(numbers, prepend=self._last)))

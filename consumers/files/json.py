@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from streamnb.consumers.errors import UserError
+from streamnb.consumers.records.columns import types
 from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.formats.json import JsonParser
 from streamnb.consumers.records.message import Message, Refusal
@@ -64,7 +65,7 @@ class JsonFile:
         decode = self._format.decode if self._format else self._decode_flat
         for numbers, lines in self._blocks:
             messages = decode(lines)
-            if Refusal in map(type, messages):
+            if Refusal in types(messages):
                 filled = [bool(line.strip()) for line in lines]
                 numbers = list(itertools.compress(numbers, filled))
                 messages = list(itertools.compress(messages, filled))

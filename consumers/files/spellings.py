@@ -1,14 +1,12 @@
 """Makes one label of those that differ only in how they were typed."""
 
-import contextlib
 from collections.abc import Sequence
-from operator import attrgetter
 
+from streamnb.consumers.records.columns import attributes, distinct
 from streamnb.consumers.serving.labels import MAX_LABEL_LENGTH, spelling_key
 
 from .batch import RowBatch
 
-_LABEL = attrgetter("label")
 _REMEMBERED = 10_000  # a column with more values is no label, and the processor says so
 
 
@@ -22,22 +20,16 @@ class Spellings:
         self.merged: dict[str, str] = {}
 
     def unify(self, batch: RowBatch) -> RowBatch:
-        with contextlib.suppress(AttributeError, TypeError):  # a refusal, or an unhashable label
-            if not any(map(self._may_change, set(map(_LABEL, batch.messages)))):
-                return batch
-        labels = [getattr(each, "label", None) for each in batch.messages]
+        labels = attributes(batch.messages, "label")
         try:
-            distinct = dict.fromkeys(labels)
+            spelled = distinct(labels)
         except TypeError:  # a JSON array or object, which the processor will refuse
-            distinct = dict.fromkeys(label for label in labels if isinstance(label, str))
-        if list(filter(self._changes, distinct)):
+            spelled = distinct(label for label in labels if isinstance(label, str))
+        if list(filter(self._changes, spelled)):
             for message, label in zip(batch.messages, labels, strict=True):
                 if isinstance(label, str) and label in self.merged:
                     message.label = self.merged[label]  # type: ignore[union-attr]
         return batch
-
-    def _may_change(self, label: object) -> bool:
-        return isinstance(label, str) and self._first.get(spelling_key(label)) != label
 
     def _changes(self, label: object) -> bool:
         if not isinstance(label, str) or label in self._listed or len(label) > MAX_LABEL_LENGTH:

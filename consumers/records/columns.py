@@ -5,8 +5,10 @@ from types import MemberDescriptorType
 from typing import Any
 
 import cython
+import numpy as np
 from cython import Py_ssize_t
 from cython.cimports.cpython.object import Py_TYPE
+from cython.cimports.streamnb.statistics.arrays import indices
 
 
 def lengths(column: Iterable[Any]) -> tuple[int, int]:
@@ -35,6 +37,34 @@ def has_none(column: Iterable[Any]) -> bool:
         if item is None:
             return True
     return False
+
+
+def distinct(column: Iterable[Any]) -> dict[Any, None]:
+    """As `dict.fromkeys`."""
+    found: dict = {}
+    latest = earlier = found
+    for item in column:
+        if item is not latest and item is not earlier:
+            latest, earlier = item, latest
+            found[item] = None
+    return found
+
+
+def look_up(column: Sequence[Any], numbers: dict[Any, int]) -> np.ndarray:
+    """Each item's number, or -1."""
+    items: list = column if type(column) is list else list(column)
+    array = np.empty(len(items), np.intp)
+    out: cython.p_Py_ssize_t = indices(array)
+    latest = earlier = array
+    number: Py_ssize_t = 0
+    other: Py_ssize_t = 0
+    row: Py_ssize_t
+    for row in range(len(items)):
+        item = items[row]
+        if item is not latest and item is not earlier:
+            latest, earlier, number, other = item, latest, numbers.get(item, -1), number
+        out[row] = number if item is latest else other
+    return array
 
 
 def attributes(items: Iterable[Any], name: str) -> list[Any]:

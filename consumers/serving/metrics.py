@@ -1,12 +1,12 @@
 """How well the model has been predicting the labels that it then learned."""
 
 from collections import Counter, deque
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.consumers.records.columns import has_none
+from streamnb.consumers.records.columns import has_none, look_up
 from streamnb.consumers.records.message import label_name
 from streamnb.consumers.records.results import Results
 
@@ -76,9 +76,10 @@ class RollingMetrics:
             return
         columns = {label: column for column, label in enumerate(results.classes)}
         # A label of weight 0 may have added no class.
-        truth = np.fromiter(map(columns.get, labels, repeat(-1)), np.intp)
+        truth = look_up(labels, columns)
         hits = best == truth
-        given = np.where(truth < 0, 0, probabilities[np.arange(len(truth)), truth])[-WINDOW:]
+        truth = truth[-WINDOW:]
+        given = np.where(truth < 0, 0, probabilities[np.arange(-len(truth), 0), truth])
         losses = -np.log(np.maximum(given, LEAST_PROBABILITY))
         self.scored += len(hits)
         self.correct += int(np.count_nonzero(hits))

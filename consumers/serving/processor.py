@@ -6,7 +6,7 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple, cast
 
-from streamnb.consumers.records.columns import attributes, has_none, lengths, types
+from streamnb.consumers.records.columns import attributes, distinct, has_none, lengths, types
 from streamnb.consumers.records.message import (
     MAX_ID_LENGTH,
     KeptMessage,
@@ -240,7 +240,7 @@ class Processor:
         model, labels, given = self.served.model, self._labels, rows.labels
         labels.follow(model.classes_)
         rows = rows._replace(labels=labels.read(given, work.labels_optional))
-        if all(map(labels.is_known, set(rows.labels) - {None})):
+        if all(map(labels.is_known, distinct(rows.labels).keys() - {None})):
             self._run(rows, work)
             return
         waiting, changed = [], False

@@ -23,6 +23,13 @@ def test_one_column(column):
     assert columns.map_distinct(repr, column) == list(map(repr, column))
 
 
+@given(st.lists(items.filter(lambda item: item != [1])))
+def test_a_column_of_labels(column):
+    assert repr(columns.distinct(column)) == repr(dict.fromkeys(column))
+    numbers = {"1": 0, 1: 1, None: 2, b"": 3}
+    assert columns.look_up(column, numbers).tolist() == [numbers.get(each, -1) for each in column]
+
+
 def test_attributes_of_items_of_several_types():
     batch = [Message(id=1), Message(), KeptMessage(id=2), Refusal("", ""), SimpleNamespace(id=3)]
     assert columns.attributes(batch * 2, "id") == [1, None, 2, None, 3] * 2
