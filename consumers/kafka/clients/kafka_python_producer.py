@@ -31,6 +31,7 @@ class _BatchProducer(kafka.KafkaProducer):
         super().__init__(**config)
         #: Together they tell what became of every record. The sender's thread adds to them too.
         self.futures: list[Any] = []
+        self._woken_for: Any = None
         accumulator, futures = self._accumulator, self.futures
         split = accumulator.split_and_reenqueue
 
@@ -62,7 +63,16 @@ class _BatchProducer(kafka.KafkaProducer):
                 self.futures += _futures(batch, 1)
                 accumulator._incomplete.add(batch)
                 waiting.append(batch)
-        self._sender.wakeup()
+            is_full = len(waiting) > 1
+        if is_full or not self._is_lingering(self._woken_for):
+            self._woken_for = batch
+            self._sender.wakeup()
+
+    def _is_lingering(self, batch: Any) -> bool:
+        """If so, the sender will look again at once, and find whatever else has come by then."""
+        if batch is None or batch.drained is not None:
+            return False
+        return bool(time.monotonic() - batch.created < self.config["linger_ms"] / 1000)
 
     def flush(self, timeout: float | None = None) -> None:
         # It raises on a timeout, which would keep close() from ending its thread, and when a

@@ -58,14 +58,17 @@ class Replica:
         """The offsets before `stop` that the model has yet to learn."""
         return outside(self.mark(partition), stop, self.lineage.excluded.get(partition[1], []))
 
-    def answer(self, batch: RecordBatch) -> list[tuple[int, Results]]:
+    def answer(self, batch: RecordBatch, *more_events: RecordBatch) -> list[tuple[int, Results]]:
         """Predicts a batch, and learns its new labels. Gives results, each with its first row.
 
-        No record between the mark and the end of a batch of labels may be missing.
+        No record between the mark and the end of a batch of labels may be missing. The rows of
+        `more_events` are numbered on from those of a batch of events.
         """
         messages = self.format.decode(batch.values, batch.keys, batch.headers)
         processor = self._processor
         if batch.topic != self.lineage.topics.labels:
+            for more in more_events:
+                messages += self.format.decode(more.values, more.keys, more.headers)
             return [(0, processor.predict(messages))]
         answers, shared = [], self._shared
         if done := bisect_left(batch.offsets, self.mark((batch.topic, batch.partition))):

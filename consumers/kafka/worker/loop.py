@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from streamnb.consumers.errors import OutOfRange, Unavailable
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
@@ -51,8 +51,7 @@ class Loop:
             self.retrier.heartbeat()
             batches = retry(partial(self.member.poll, _POLL_TIMEOUT, self._size.records))
             began = time.monotonic()
-            for batch in batches:
-                self._answer(batch)
+            self._answer(batches)
             self._size.note(sum(map(len, batches)), time.monotonic() - began)
             self._follow()
             if not batches and self.checkpoint.holds_answers_back:
@@ -81,18 +80,26 @@ class Loop:
         self._follow_step(self._watermarks)
         self._commit(last=True)
 
-    def _answer(self, batch: RecordBatch) -> None:
+    def _answer(self, batches: list[RecordBatch]) -> None:
+        labels = self.follower.topics.labels
+        for batch in batches:
+            if batch.topic == labels:
+                self._answer_labels(batch)
+        # Together, since a pass through the model costs as much as a hundred events do.
+        if events := [batch for batch in batches if batch.topic != labels]:
+            self._publish(events)
+        for batch in events:
+            self.checkpoint.add((batch.topic, batch.partition), batch.stop)
+
+    def _answer_labels(self, batch: RecordBatch) -> None:
         """Each step is tried again by itself, so that nothing is published twice."""
         retry, partition = self.retrier.call, (batch.topic, batch.partition)
-        if batch.topic != self.follower.topics.labels:
-            self._publish(batch)
-        else:
-            # What lies before the batch was answered by an earlier owner.
-            retry(partial(self.follower.learn_until, {partition: batch.start}))
-            self.checkpoint.learning(partition, batch.start)
-            for whole in retry(partial(self._without_holes, partition, batch)):
-                retry(partial(self.follower.check_epoch, whole))
-                self._publish(whole)
+        # What lies before the batch was answered by an earlier owner.
+        retry(partial(self.follower.learn_until, {partition: batch.start}))
+        self.checkpoint.learning(partition, batch.start)
+        for whole in retry(partial(self._without_holes, partition, batch)):
+            retry(partial(self.follower.check_epoch, whole))
+            self._publish([whole])
         self.checkpoint.add(partition, batch.stop)
 
     def _without_holes(self, partition: Partition, batch: RecordBatch) -> list[RecordBatch]:
@@ -108,38 +115,42 @@ class Loop:
             start = max(batch.start, cluster.span(partition).start)
             return list(cluster.read({partition: range(start, batch.stop)}))
 
-    def _results(self, batch: RecordBatch) -> list[tuple[int, Results]]:
+    def _results(self, batches: list[RecordBatch]) -> list[tuple[int, Results]]:
         """Decoding comes before learning, so this can be tried again."""
         with decoding():
-            return self.follower.replica.answer(batch)
+            return self.follower.replica.answer(*batches)
 
-    def _publish(self, batch: RecordBatch) -> None:
-        """With many classes, predictions are far larger than their inputs, and go out in parts."""
-        answers, size = Answers([], [], [], []), 0
+    def _publish(self, batches: list[RecordBatch]) -> None:
+        """Of one topic, with rows numbered through them all. With many classes, predictions are
+        far larger than their inputs, and go out in parts."""
+        answers, size, topic = Answers([], [], [], []), 0, batches[0].topic
         topics, is_routed = self.follower.topics, self.outbox.has_routes
-        place = {"topic": batch.topic, "partition": batch.partition}
-        for start, results in self.retrier.call(partial(self._results, batch)):
+        offsets = list(chain.from_iterable(batch.offsets for batch in batches))
+        for start, results in self.retrier.call(partial(self._results, batches)):
             stop = start + len(results.accepted) + len(results.refusals)
             rows = map(start.__add__, results.accepted) if start else iter(results.accepted)
-            outcomes = iter(outcomes_of(results, batch.topic, topics) if is_routed else ())
+            outcomes = iter(outcomes_of(results, topic, topics) if is_routed else ())
             answers.refusals.extend((start + row, refusal) for row, refusal in results.refusals)
-            sources = place | {"offset": list(batch.offsets[start:stop])}
+            partition = _partitions(batches, start, stop)
+            sources = {"topic": topic, "partition": partition, "offset": offsets[start:stop]}
             for part in encode_parts(results, sources, self.shape):
                 if size >= PART_BYTES:
-                    self._send(batch, answers)
+                    self._send(batches, answers)
                     self.retrier.call(self.outbox.flush)
                     answers, size = Answers([], [], [], []), 0
                 answers.rows.extend(islice(rows, len(part)))
                 answers.outcomes.extend(islice(outcomes, len(part)))
                 answers.predictions.extend(part)
                 size += lengths(part)[0]
-            self.reporter.answered(batch, start, results)
-        self._send(batch, answers)
-        self.reporter.published(batch)
+            self.reporter.answered(batches, start, results)
+        self._send(batches, answers)
+        for batch in batches:
+            self.reporter.published(batch)
 
-    def _send(self, batch: RecordBatch, answers: Answers) -> None:
-        if diverted := self.outbox.publish(batch, answers):
-            self.reporter.answered(batch, 0, Results(refusals=diverted))
+    def _send(self, batches: list[RecordBatch], answers: Answers) -> None:
+        for batch, own in zip(batches, answers.split(list(map(len, batches))), strict=True):
+            if (own.rows or own.refusals) and (diverted := self.outbox.publish(batch, own)):
+                self.reporter.answered([batch], 0, Results(refusals=diverted))
 
     def _follow(self) -> None:
         """Apply new settings, and learn the labels that other workers have committed.
@@ -170,3 +181,10 @@ class Loop:
         self.retrier.note_success()
         consuming = self.member.check_consuming(latest)
         self.reporter.ready(consuming and not self.retrier.stopping)
+
+
+def _partitions(batches: list[RecordBatch], start: int, stop: int) -> list[int] | int:
+    """Of each of those rows, or the one that all have."""
+    if len(batches) == 1:
+        return batches[0].partition
+    return [batch.partition for batch in batches for _ in batch.offsets][start:stop]

@@ -1,7 +1,8 @@
 """Predictions and error records on their way out. Each is kept until Kafka has acknowledged it."""
 
-from collections.abc import Sequence
-from itertools import compress, repeat
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, compress, pairwise, repeat
 from typing import NamedTuple
 
 from streamnb.consumers.errors import SendFailed
@@ -31,6 +32,17 @@ class Answers(NamedTuple):
     refusals: list[tuple[int, Refusal]]
     #: What each prediction is routed by; empty without routes.
     outcomes: list[str | None] = []  # noqa: RUF012
+
+    def split(self, sizes: list[int]) -> Iterator[Answers]:
+        """Those for each of several batches, whose rows were numbered through."""
+        if len(sizes) == 1:
+            yield self
+            return
+        for first, stop in pairwise(accumulate(sizes, initial=0)):
+            own = slice(bisect_left(self.rows, first), bisect_left(self.rows, stop))
+            rows = [row - first for row in self.rows[own]]
+            refusals = [(row - first, why) for row, why in self.refusals if first <= row < stop]
+            yield Answers(rows, self.predictions[own], refusals, self.outcomes[own])
 
 
 class Outbox:

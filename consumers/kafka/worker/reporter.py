@@ -52,17 +52,18 @@ class Reporter:
             names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(assignment))
             log.info("Partitions: %s", names or "none")
 
-    def answered(self, batch: RecordBatch, start: int, results: Results) -> None:
-        """`results` are for the batch's rows from `start` on."""
-        self._monitor.answered(batch.topic, results)
+    def answered(self, batches: list[RecordBatch], start: int, results: Results) -> None:
+        """`results` are for the rows from `start` on, numbered through one topic's batches."""
+        topic, labels = batches[0].topic, self._topics.labels
+        self._monitor.answered(topic, results)
         for row, refusal in results.refusals:
             if self._may_warn(refusal.reason):
-                place = f"{batch.topic}[{batch.partition}] offset {batch.offsets[start + row]}"
-                told = place, self._topics.errors, refusal.detail
-                log.warning("Sent %s to %s: %s", *told, extra={"reason": refusal.reason})
-        if results.ignored_labels and batch.topic != self._topics.labels and self._may_warn(""):
-            labels = self._topics.labels
-            log.warning("Labels in %s are not learned. Only %s teaches.", batch.topic, labels)
+                places = [(each.partition, at) for each in batches for at in each.offsets]
+                told = topic, *places[start + row], self._topics.errors, refusal.detail
+                text = "Sent %s[%d] offset %d to %s: %s"
+                log.warning(text, *told, extra={"reason": refusal.reason})
+        if results.ignored_labels and topic != labels and self._may_warn(""):
+            log.warning("Labels in %s are not learned. Only %s teaches.", topic, labels)
 
     def published(self, batch: RecordBatch) -> None:
         self._monitor.sent(batch.timestamp)

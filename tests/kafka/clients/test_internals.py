@@ -63,7 +63,8 @@ SIGNATURES = {
     "kafka.record.default_records:DefaultRecordBatchBuilder.__init__": "magic compression_type "
     "is_transactional producer_id producer_epoch base_sequence batch_size",
 }
-# An override that is no longer called would fail in silence: each is beside its caller.
+# An override that is no longer called would fail in silence: each is beside its caller. So is what
+# the adapters read.
 OVERRIDES = {
     "_fetcher.fetch_records": "kafka:KafkaConsumer._poll_once",
     "self.fetched_records": f"{FETCHER}.fetch_records",
@@ -86,6 +87,8 @@ OVERRIDES = {
     ),
     "self._accumulator.split_and_reenqueue(batch)": f"{SENDER}._dispatch_error",
     "batch._record_futures[future_index]": f"{ACCUMULATOR}.split_and_reenqueue",
+    "batch.drained = now": f"{ACCUMULATOR}.drain_batches_for_one_node",
+    "time.monotonic()": f"{PRODUCER_BATCH}.__init__",
     "self.token_provider.token()": "kafka.net.sasl.oauth:SaslMechanismOAuth.auth_bytes",
     "self._transaction_manager.begin_commit()": "kafka:KafkaProducer.commit_transaction",
     "_transaction_manager.maybe_add_partition_to_transaction(tp)": "kafka:KafkaProducer.send",

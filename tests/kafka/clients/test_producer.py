@@ -13,6 +13,7 @@ from streamnb.consumers.errors import SendFailed
 from streamnb.consumers.kafka.clients import kafka_python
 from streamnb.consumers.kafka.clients.base import MAX_SEND_BYTES
 from tests.kafka.clients.batches import CODECS, random_rows
+from tests.kafka.processes import wait_for
 
 
 def producer_for(stream, tuning=None, **topic_config):
@@ -55,6 +56,17 @@ def test_records_that_are_sent_one_by_one_share_batches(stream, broker):
         producer.flush(60)
     assert stored_values(stream) == values
     assert len(stored_batches(stream, broker)) < 100
+
+
+def test_what_is_sent_in_quick_succession_arrives_without_a_flush(stream):
+    rng, topic, count = random.Random(0), stream.topics.events, 0
+    with producer_for(stream, partitions=3) as producer:
+        for _ in range(20):
+            for partition in rng.sample(range(3), 3):
+                producer.send((topic, partition), [None], [b"value"], [None])
+                time.sleep(rng.choice([0, 0.0005, 0.002]))
+            count += 3
+            wait_for(lambda count=count: len(stream.records(topic)) == count, "the records")
 
 
 def test_a_batch_that_is_too_large_for_its_topic_is_split(stream):

@@ -1,11 +1,12 @@
 """What goes into a prediction, and which topics it goes to."""
 
 import json
+import re
 
 import pytest
 
 from tests.kafka.processes import only_error
-from tests.kafka.stream import make_events, source_of
+from tests.kafka.stream import learn_and_stop, make_events, source_of
 
 
 def records_by_source(stream, topic):
@@ -40,6 +41,31 @@ def test_routed_copies_have_the_kept_fields_and_headers(stream):
         assert prediction["input"] == {"text": texts[prediction["id"]]}
         assert list(prediction["probabilities"]) == [prediction["prediction"]]
         assert prediction["model"]["name"] == stream.name
+
+
+@pytest.mark.both_clients
+def test_a_backlog_on_several_partitions_is_answered_record_by_record(stream):
+    events, flagged = stream.topics.events, f"{stream.name}.flagged"
+    learn_and_stop(stream, 100, "--partitions", 4)
+    rows = [row if n % 7 else {"id": row["id"]} for n, row in enumerate(make_events(300))]
+    stream.send(events, rows)
+    worker = stream.run("--route", f"spam={flagged}")
+    stream.settle()
+    keys = {(events, r.partition(), r.offset()): r.key() for r in stream.records(events)}
+    assert len({partition for _, partition, _ in keys}) == 4
+    answers = records_by_source(stream, stream.topics.predictions)
+    answers = {at: each for at, each in answers.items() if at[0] == events}
+    refused = {
+        (events, int(error["source_partition"]), int(error["source_offset"])): error["key"]
+        for error in stream.errors()
+    }
+    assert {at: key for at, (key, _, _) in answers.items()} | refused == keys
+    assert set(refused.values()) == {row["id"].encode() for row in rows[::7]}
+    assert all(json.loads(value)["id"].encode() == key for key, value, _ in answers.values())
+    spam = {at: each for at, each in answers.items() if json.loads(each[1])["prediction"] == "spam"}
+    assert records_by_source(stream, flagged) == spam != {}
+    logged = re.search(r"Sent \S+\[(\d)\] offset (\d+)", worker.log)
+    assert (events, int(logged[1]), int(logged[2])) in refused
 
 
 def test_on_a_shared_topic_only_events_are_routed_by_their_verdict(stream):
