@@ -1,8 +1,9 @@
-"""Snapshots that release 0.1.0 wrote. The files in manifest1/ are never written again.
+"""Snapshots that releases wrote. The files in manifest1/ and manifest2/ are never written again.
 
-Each holds the keys and values of a snapshots topic, from a worker of the file's name that had
-learned `make_labels(200)` with alpha set to 0.5. The one "from a file" began with a model that had
-learned `make_labels(40, first=5000)`. The broker gave no topic ids, as one before Kafka 2.8.
+Each of 0.1.0's holds the keys and values of a snapshots topic, from a worker of the file's name
+that had learned `make_labels(200)` with alpha set to 0.5. The one "from a file" began with a model
+that had learned `make_labels(40, first=5000)`. The broker gave no topic ids, as one before Kafka
+2.8. That of 0.2.0 holds two topics, after a rebuild that left out the first ten of those labels.
 """
 
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 import streamnb
 from streamnb.consumers.errors import UserError
 from tests.kafka.state.test_rebuild import rebuild, trained_file
-from tests.kafka.stream import assert_learned_once
+from tests.kafka.stream import assert_learned_once, make_labels
 
 
 def install(stream, name):
@@ -60,3 +61,14 @@ def test_a_rebuild_asks_for_the_file_that_it_began_with(stream):
     path, trained = trained_file(stream)
     rebuild(stream, start_from=path)
     assert_learned_once(stream.export(), trained + stream.labels, streamnb.MultinomialNB(alpha=0.5))
+
+
+def test_a_rebuilt_model_opens_whole(stream):
+    stream.rename("rebuilt")
+    stream.create(stream.topics.labels)
+    path = Path(__file__).with_name("manifest2") / "rebuilt.msgpack"
+    for role, records in msgspec.msgpack.decode(path.read_bytes()).items():
+        stream.create(f"rebuilt.{role}", cleanup_policy="compact")
+        stream.produce(f"rebuilt.{role}", records)
+    reference = streamnb.MultinomialNB(alpha=0.5)
+    assert_learned_once(stream.export(last_snapshot=True), make_labels(200)[10:], reference)
