@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from streamnb.text.tokenizer import Tokenizer
     from streamnb.tuning.autotune import AutoTune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "KINDS",
