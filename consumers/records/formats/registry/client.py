@@ -121,7 +121,10 @@ class Client:
             except OSError as error:
                 raise Unavailable(f"{PREFIX}CA cannot be read: {error.strerror}") from None
             config["ssl.ca.location"] = settings["CA"]
-        return SchemaRegistryClient(config)
+        client = SchemaRegistryClient(config)
+        # The authority is usually the brokers', so take all that `Tls` takes for them.
+        client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return client
 
     def _password(self) -> str:
         if "PASSWORD" in self._settings:
