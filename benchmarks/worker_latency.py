@@ -16,7 +16,8 @@ from tests.kafka.broker import Broker
 RATE = 1000
 FEATURES = 1_000_000
 SNAPSHOT_INTERVAL = 3
-WARM_UP, MEASURED = 8, 12  # seconds; the first are for the broker's Java to compile itself
+WARM_UP, MEASURED = 4, 20  # seconds
+JAVA_WARM_UP = 3  # streams, in which the broker compiles itself
 
 
 def steady_stream(place: Rig) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +58,12 @@ def large_model() -> streamnb.MultinomialNB:
 
 
 def run() -> Iterator[Row]:
-    with Broker() as broker:
+    with Broker(optimized=True) as broker:
+        with rig(broker.address) as place:
+            place.worker().wait_until_assigned()
+            for _ in range(JAVA_WARM_UP):
+                steady_stream(place)
+
         for client, target in ("kafka-python", 10), ("confluent", 20):
             with rig(broker.address) as place:
                 place.worker("--client", client).wait_until_assigned()

@@ -20,8 +20,10 @@ from streamnb.consumers.kafka.clients.connection import Connection
 from streamnb.consumers.kafka.clients.encoder import Encoder
 from streamnb.consumers.kafka.clients.kafka_python_net import producer_config, translated
 
-# Fills batches under load, and adds little to latency.
-_LINGER_MS = 1
+# A poll's answers come as whole batches, so waiting for more would only add to their latency.
+_LINGER_MS = 0
+# Seconds that a woken sender may need to get the GIL.
+_WAKING = 0.005
 # A transaction's first request is refused until the last one has ended, a few milliseconds later.
 _TRANSACTION_BACKOFF_MS = 10
 
@@ -64,15 +66,13 @@ class _BatchProducer(kafka.KafkaProducer):
                 accumulator._incomplete.add(batch)
                 waiting.append(batch)
             is_full = len(waiting) > 1
-        if is_full or not self._is_lingering(self._woken_for):
+        if is_full or not self._is_about_to_send(self._woken_for):
             self._woken_for = batch
             self._sender.wakeup()
 
-    def _is_lingering(self, batch: Any) -> bool:
-        """If so, the sender will look again at once, and find whatever else has come by then."""
-        if batch is None or batch.drained is not None:
-            return False
-        return bool(time.monotonic() - batch.created < self.config["linger_ms"] / 1000)
+    def _is_about_to_send(self, batch: Any) -> bool:
+        """If so, the sender needs no waking: it will also find whatever else has come by then."""
+        return bool(batch and batch.drained is None and time.monotonic() - batch.created < _WAKING)
 
     def flush(self, timeout: float | None = None) -> None:
         # It raises on a timeout, which would keep close() from ending its thread, and when a
