@@ -18,6 +18,7 @@ from narwhals.dependencies import (
 from river.utils import dataframe
 
 _CELLS_AT_ONCE = 1 << 20
+_NUMBER = int | float | np.number
 
 
 @dataclasses.dataclass(slots=True)
@@ -125,9 +126,11 @@ def _is_sparse(X: Any) -> bool:
 def _plain(array: np.ndarray) -> np.ndarray:
     if isinstance(array, np.ma.MaskedArray):
         return _with_gaps(_plain(np.asarray(array)), np.ma.getmaskarray(array))
+    if array.dtype.kind in "biuf":
+        return array
     if array.dtype.kind in "mM":  # as objects, these would turn into bare integers
         return np.fromiter(array, object)
-    return array if array.dtype.kind in "biuf" else array.astype(object, copy=False)
+    return array.astype(object, copy=False)
 
 
 def _with_gaps(array: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -156,10 +159,11 @@ def _pandas_columns(frame: Any, ignores_zero: bool) -> list[Column]:
         arrays = (series.values for _, series in frame.items())
     columns = []
     for name, array in zip(frame.columns.tolist(), arrays, strict=True):
-        fill = array.fill_value if hasattr(array, "sp_values") else 1
-        if isinstance(fill, int | float | np.number) and (
-            fill != fill or (ignores_zero and not fill)
-        ):
+        if isinstance(array, np.ndarray):
+            columns.append(Column(name, _plain(array)))
+            continue
+        fill = array.fill_value if hasattr(array, "sp_values") else None
+        if isinstance(fill, _NUMBER) and (fill != fill or (ignores_zero and not fill)):
             rows = array.sp_index.indices.astype(np.intp)
             columns.append(Column(name, _plain(array.sp_values), rows))
         else:

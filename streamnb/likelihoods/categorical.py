@@ -105,14 +105,13 @@ class CategoricalLikelihood(Likelihood):
         """Makes the column's distinct values the event; gives each value's place in it, or -1."""
         codes, categories = factorize(column.values)
         self.clear()
-        places = np.full(len(categories), -1, np.intp)
-        for code, category in enumerate(categories):
+        name, places = column.name, []
+        for category in categories:
             size: Py_ssize_t = self.event.size
-            self.add(column.name, category)
-            if self.event.size > size:
-                places[code] = size
+            self.add(name, category)
+            places.append(size if self.event.size > size else -1)
         self.locate()
-        return codes if self.event.size == len(categories) else places[codes]
+        return codes if self.event.size == len(places) else np.array(places, np.intp)[codes]
 
     def score_columns(self, smoothing: Smoothing, columns: Iterable[Any], out: Any) -> None:
         places = cython.declare(p_Py_ssize_t[TOGETHER])

@@ -25,7 +25,7 @@ def find_bounds(numbers: p_Py_ssize_t, size: Py_ssize_t, out: p_Py_ssize_t) -> V
 def whole_numbers(values: Any) -> Any:
     """Integers that are equal where the values are; None unless those are all whole."""
     if values.dtype.kind in "biu":
-        return np.require(values, np.intp, ["C", "A"])
+        return values.astype(np.intp, "C", copy=not values.flags.aligned)
     if values.dtype.kind != "f":
         return None
     with np.errstate(invalid="ignore"):

@@ -7,15 +7,16 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.streamnb.statistics.arrays import Vectorized, address, doubles, indices
 from cython.cimports.streamnb.statistics.store import BLOCK, WIDEST, Block
 
 CACHED_SCORES = 1 << 16  # this many stay in the CPU's cache
 
 # These are read where they lie. Any other type is converted first.
-READABLE = cython.declare(
-    tuple, tuple(map(np.dtype, ("f8", "i8", "f4", "i4", "i2", "i1", "u1", "?")))
-)
+_TYPES = "f8", "i8", "f4", "i4", "i2", "i1", "u1", "?"
+READABLE = cython.declare(dict, {np.dtype(name): kind for kind, name in enumerate(_TYPES)})
 Number = cython.fused_type(
     cython.double,
     cython.longlong,
@@ -48,15 +49,34 @@ def widen(source: cython.pointer[Number], size: Py_ssize_t, out: p_double) -> cy
 
 
 @cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def widen_small(source: cython.pointer[uint64_t], size: Py_ssize_t, out: p_double) -> cython.bint:
+    """False unless all are from 0 to 2**52. Only AVX-512 converts several 64-bit integers at once,
+    but these can be written into the fraction of 2**52, which is then taken off."""
+    exponent: uint64_t = 0x4330000000000000
+    all_bits: uint64_t = 0
+    shifted: float = 0
+    i: Py_ssize_t
+    for i in range(size):
+        all_bits |= source[i]
+        bits: uint64_t = source[i] | exponent
+        memcpy(cython.address(shifted), cython.address(bits), 8)
+        out[i] = shifted - 2.0**52
+    return not all_bits >> 52
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
 def convert(
     source: cython.p_void, kind: cython.int, start: Py_ssize_t, size: Py_ssize_t, out: p_double
 ) -> Vectorized:
-    """`kind` is a place in READABLE."""
+    """`kind` is from READABLE."""
     if kind == 0:
         widen(cython.cast(p_double, source) + start, size, out)
     elif kind == 1:
-        widen(cython.cast(cython.p_longlong, source) + start, size, out)
+        if not widen_small(cython.cast(cython.pointer[uint64_t], source) + start, size, out):
+            widen(cython.cast(cython.p_longlong, source) + start, size, out)
     elif kind == 2:
         widen(cython.cast(cython.p_float, source) + start, size, out)
     elif kind == 3:
@@ -85,11 +105,13 @@ class Panel:
         j: Py_ssize_t
         for j in range(len(columns)):
             array = columns[j].values
-            flags = array.flags
-            if not (array.dtype in READABLE and flags.c_contiguous and flags.aligned):
-                array = array.astype(array.dtype if array.dtype in READABLE else float)
+            flags, kind = array.flags, READABLE.get(array.dtype)
+            if kind is None:
+                array, kind = array.astype(float), 0
+            elif not (flags.c_contiguous and flags.aligned):
+                array = array.copy()
             self.arrays.append(array)
-            self.sources[j], self.kinds[j] = address(array), READABLE.index(array.dtype)  # type: ignore[attr-defined]
+            self.sources[j], self.kinds[j] = address(array), kind  # type: ignore[attr-defined]
         self.rows = cython.NULL if columns[0].rows is None else indices(columns[0].rows)
         self.length: Py_ssize_t = len(self.arrays[0])
         self.block = Block(self.block.values, cython.NULL, len(columns), 0, 0)

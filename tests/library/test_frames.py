@@ -123,6 +123,16 @@ def test_one_bad_cell_refuses_the_frame(model, column, labels, named):
     assert pickle.dumps(model) == before
 
 
+@pytest.mark.parametrize("extreme", [0, 2**52 - 1, 2**52, 2**53 + 1, 2**63 - 1, -1, -(2**63)])
+def test_integers_of_any_size_are_read_as_their_floats(extreme):
+    X, y = np.array([[1], [extreme], [5], [2], [9], [4]]), list("ababab")
+    integers, floats = GaussianNB(), GaussianNB()
+    integers.learn_many(X, y)
+    floats.learn_many(X.astype(float), y)
+    expected = floats.joint_log_likelihood_many(X.astype(float))
+    np.testing.assert_array_equal(integers.joint_log_likelihood_many(X), expected)
+
+
 def test_repeated_column_names_are_refused():
     with pytest.raises(ValueError, match="two columns are named 'a'"):
         GaussianNB().learn_many(pd.DataFrame([[1, 2]], columns=["a", "a"]), ["x"])
