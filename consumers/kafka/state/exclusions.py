@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from streamnb.consumers.errors import WorkerError
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, union
+from streamnb.consumers.records.columns import attributes, lengths, types
 from streamnb.consumers.records.formats.format import Format
 from streamnb.consumers.records.message import (
     MAX_ID_LENGTH,
@@ -61,7 +63,9 @@ def locate(
                     unmatched.discard(period)
                     yield offset
         messages = format.decode(batch.values, batch.keys, batch.headers) if ids else []
-        for offset, message in zip(batch.offsets, messages, strict=False):
+        if not may_have_any(messages, ids):
+            return
+        for offset, message in zip(batch.offsets, messages, strict=True):
             if isinstance(message, Refusal) or (whole := message.id) is None:
                 continue
             if type(whole) is not str:
@@ -84,6 +88,13 @@ def locate(
             f"{name} has no label with {'that id' if len(ids) == 1 else 'those ids'}."
         )
     return {partition: union(ranges) for partition, ranges in found.items() if ranges}, missing
+
+
+def may_have_any(messages: list[Any], wanted: set[Any]) -> bool:
+    """A quick test of a whole batch's ids, which nearly always says no."""
+    ids = attributes(messages, "id") if wanted else []
+    is_spelled_otherwise = lengths(ids)[1] > MAX_ID_LENGTH or types(ids) & {float, bool}
+    return bool(is_spelled_otherwise) or not wanted.isdisjoint(map(str, ids))
 
 
 def _milliseconds(first: datetime | None, last: datetime | None) -> tuple[float, float]:

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamnb.consumers.kafka.clients.base import Partition, RecordBatch
-from streamnb.consumers.kafka.state.exclusions import OnProgress
+from streamnb.consumers.kafka.state.exclusions import OnProgress, may_have_any
 from streamnb.consumers.kafka.state.lineage import EMPTY
 from streamnb.consumers.kafka.state.offset_ranges import Ranges, outside, union
 from streamnb.consumers.kafka.state.replica import Replica
-from streamnb.consumers.records.columns import attributes, lengths
-from streamnb.consumers.records.message import MAX_ID_LENGTH, Message, is_labelled, label_name
+from streamnb.consumers.records.message import Message, is_labelled, label_name
 from streamnb.consumers.serving.corrections import MOST_REMEMBERED, is_correction, key_of, undoing
 from streamnb.consumers.serving.labels import FORGET, spelling_key
 
@@ -150,7 +149,7 @@ class _Search:
         for batch in self._read(self._spans):
             messages, number = self._decode(batch), batch.partition
             corrected.update(_key(messages[row]) for row in undoing(messages, self.forgets))
-            if by_content or _may_have_any(messages, keys):
+            if by_content or may_have_any(messages, keys):
                 for key, label in self._labels(batch, messages, keys, latest[number], by_content):
                     found[key].append(label)
             latest[number] = max(latest[number], max(batch.timestamps, default=0))
@@ -176,12 +175,6 @@ class _Search:
 
     def _decode(self, batch: RecordBatch) -> list[Any]:
         return self._replica.format.decode(batch.values, batch.keys, batch.headers)
-
-
-def _may_have_any(messages: list[Any], keys: set[_Key]) -> bool:
-    """A quick test for a whole batch, which nearly always says no."""
-    ids = attributes(messages, "id") if keys else []
-    return lengths(ids)[1] > MAX_ID_LENGTH or not keys.isdisjoint(map(str, ids))
 
 
 def _is_in(offset: int, ranges: Ranges) -> bool:
