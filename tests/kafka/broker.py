@@ -72,8 +72,9 @@ class Broker:
     """One node that is broker and controller. Its data is removed on leaving the `with` block.
 
     `listeners` maps the names of further listeners to their security protocols, and `ports`
-    then holds the port of each. `classes` is a folder of further Java classes. `optimized` keeps
-    Java's second compiler, as in production: it takes a minute, and halves the cost of a request.
+    then holds the port of each. `classes` is a folder of further Java classes. `optimized` runs
+    Java as in production, with all its heap and its second compiler. After a minute, that halves
+    the cost of a request.
     """
 
     def __init__(
@@ -88,7 +89,7 @@ class Broker:
     ):
         path = os.pathsep.join(map(str, filter(None, [resolve_jars() / "*", classes])))
         self._java = ["java", f"-Xmx{heap}", "-cp", path]
-        self._java += [] if optimized else ["-XX:TieredStopAtLevel=1"]
+        self._java += [f"-Xms{heap}"] if optimized else ["-XX:TieredStopAtLevel=1"]
         self._java.append(f"-Dlog4j2.configurationFile={LOGGING}")
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.ports = dict(zip(protocols, free_ports(len(protocols)), strict=True))
