@@ -1,5 +1,7 @@
 """The HTTP interface of a real server."""
 
+import contextlib
+import http.client
 import itertools
 import json
 import random
@@ -177,6 +179,15 @@ def test_endless_headers_are_refused(taught):
     with socket.create_connection(("127.0.0.1", taught.http_port), 20) as client:
         client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nX: ".ljust(2**16 + 1, b"x"))
         assert client.recv(100).startswith(b"HTTP/1.1 431")
+
+
+def test_the_limit_on_headers_is_not_spent_by_earlier_requests(taught):
+    connection = http.client.HTTPConnection("127.0.0.1", taught.http_port, timeout=20)
+    with contextlib.closing(connection):
+        for size in [5000] * 30 + [2**16 - 20] * 2:
+            connection.request("POST", "/predict", json.dumps({"text": "w" * size}))
+            response = connection.getresponse()
+            assert response.status == 200 and "prediction" in json.load(response)
 
 
 def test_settings_apply_at_once_and_null_resets_one(serve):

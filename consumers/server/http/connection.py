@@ -3,7 +3,11 @@
 import time
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    MAX_INCOMPLETE_SIZE,
+    STATUS_LINE,
+    HttpToolsProtocol,
+)
 
 from streamnb.consumers.errors import UserError
 from streamnb.consumers.server import limits
@@ -11,7 +15,6 @@ from streamnb.consumers.server.http.app import Application, error_response
 from streamnb.consumers.server.http.guard import Rejection
 from streamnb.consumers.server.http.requests import Request
 
-MAX_HEAD_BYTES = 64 * 1024
 # A body up to this size is held outside the server's budget.
 _SMALL_BYTES = 64 * 1024
 _OK = STATUS_LINE[200] + b"content-type: application/json\r\n"
@@ -28,24 +31,22 @@ class Connection(HttpToolsProtocol):
         #: When the client last began or finished a request.
         self.since = time.monotonic()
         self.is_sending = False
-        self._in_head, self._head_bytes = True, 0
         self._direct: Request | None = None
         if len(self.connections) > limits.MAX_CONNECTIONS:
             self.refuse(503, "busy", f"the server has {limits.MAX_CONNECTIONS} connections already")
 
-    def data_received(self, data: bytes | memoryview) -> None:
-        if self._in_head:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if self._in_head and self._head_bytes > MAX_HEAD_BYTES:
-            self.refuse(431, "too_large", f"the headers are over {MAX_HEAD_BYTES:,} bytes")
+    def send_400_response(self, msg: str) -> None:
+        if self.incomplete_size > MAX_INCOMPLETE_SIZE and self._is_last_answer_sent():
+            self.refuse(431, "too_large", f"the headers are over {MAX_INCOMPLETE_SIZE:,} bytes")
+        else:
+            super().send_400_response(msg)
 
     def on_message_begin(self) -> None:
         self.since, self.is_sending = time.monotonic(), True
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._in_head = False
+        self.incomplete_size = 0  # Uvicorn's count of the head, which the short cut must reset too
         path, _, query = self.url.partition(b"?")
         if path == b"/predict" and self._needs_no_waiting(headers := dict(self.headers)):
             self._direct = Request(headers, query)
@@ -55,12 +56,12 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         if self._direct:
             self._direct.body += body
+            self.incomplete_size = 0
         else:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
         self.since, self.is_sending = time.monotonic(), False
-        self._in_head, self._head_bytes = True, 0
         request, self._direct = self._direct, None
         if not request:
             super().on_message_complete()
@@ -83,11 +84,14 @@ class Connection(HttpToolsProtocol):
         parser = self.parser
         return (
             0 < int(headers.get(b"content-length", 0)) <= _SMALL_BYTES
-            and (self.cycle is None or self.cycle.response_complete)
+            and self._is_last_answer_sent()
             and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
             and (parser.get_method(), parser.get_http_version()) == (b"POST", "1.1")
             and b"host" in headers
         )
+
+    def _is_last_answer_sent(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
 
     def _write_error(self, error: Rejection | UserError, closing: bool) -> None:
         response = error_response(error)
