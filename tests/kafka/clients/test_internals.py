@@ -8,6 +8,7 @@ import inspect
 import operator
 import pkgutil
 import re
+from importlib import metadata
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -117,6 +118,11 @@ CONSUMER_ATTRIBUTES = [
     "_subscription.missing_fetch_positions",
     "_subscription.unsubscribe",
 ]
+
+
+def test_only_the_version_that_is_tested_can_be_installed():
+    wanted = [each for each in metadata.requires("streamnb") if each.startswith("kafka-python")]
+    assert wanted == [f"kafka-python=={metadata.version('kafka-python')}"]
 
 
 @pytest.mark.parametrize(("name", "expected"), SIGNATURES.items(), ids=SIGNATURES)
