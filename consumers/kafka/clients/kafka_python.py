@@ -184,6 +184,9 @@ class _Listener(kafka.AsyncConsumerRebalanceListener):
         if offsets := self._member.note_revoked():
             with contextlib.suppress(errors.KafkaError):  # the next owner repeats some work
                 await self._consumer.commit_async(self._member.to_commit(offsets))
+        # kafka-python would keep its position in a partition that comes back, though another
+        # member may have read on in a generation whose assignment this one never saw.
+        self._consumer._subscription.assign_from_subscribed([])
 
     async def on_partitions_lost(self, lost: Any) -> None:
         self._member.note_revoked()

@@ -81,6 +81,19 @@ def test_nothing_fetched_before_a_seek_is_given_after_it(stream, partition, offs
         assert column(poll_for(consumer, 1), "offsets") == [100]
 
 
+def test_a_partition_that_comes_back_is_read_from_the_groups_offset(stream, partition):
+    """Another member may have had it meanwhile, in a generation that this one never saw."""
+    stream.produce(partition[0], numbered(range(10)))
+    offsets, assignments = {}, []
+    with member_of(stream, on_assign=assignments.append, on_revoke=offsets.copy) as consumer:
+        poll_for(consumer, 10)
+        offsets[partition] = 4
+        stream.add_partitions(partition[0], 2)
+        poll_until(consumer, lambda: len(assignments[-1]) == 2, "a rebalance")
+        stream.produce(partition[0], numbered([10]), partition=0)
+        assert column(poll_for(consumer, 1), "offsets")[0] == 4
+
+
 def test_an_offset_that_has_expired_is_logged(stream, partition, caplog):
     stream.produce(partition[0], numbered(range(10)))
     stream.move_group({partition: 4})

@@ -44,6 +44,7 @@ SIGNATURES = {
     f"{MANAGER}.wait_for": "future timeout_ms",
     f"{COORDINATOR}.fetch_committed_offsets": "partitions timeout_ms",
     f"{COORDINATOR}.refresh_committed_offsets_if_needed": "timeout_ms",
+    f"{SUBSCRIPTION}.assign_from_subscribed": "assignments",
     f"{SUBSCRIPTION}.move_partition_to_end": "partition",
     f"{SUBSCRIPTION}.seek": "partition offset",
     f"{TRANSACTIONS}.begin_abort": "",
