@@ -20,7 +20,7 @@ def wait_until_learned(server, count):
 def test_servers_teach_the_workers_and_follow_them_through_a_rebuild(stream, serve):
     first = serve(*stream.flags, "--model", "multinomial")  # before any worker
     second = serve(*stream.flags)
-    stream.run()
+    worker = stream.run()
     stream.send_labels(1200)
     stream.settle()
     taught = make_labels(50, first=5000)
@@ -30,6 +30,7 @@ def test_servers_teach_the_workers_and_follow_them_through_a_rebuild(stream, ser
     assert (status, error["index"]) == (413, 1)
     assert first.patch("/settings", {"alpha": 0.5})["alpha"] == 0.5
     wait_for(lambda: second.get("/settings")["alpha"] == 0.5, "the other server's setting")
+    worker.wait_for_log("Settings: alpha=0.5")
     answers = [wait_until_learned(server, 1250) for server in (first, second)]
     expected = pytest.approx(stream.ask(**PROBE)["probabilities"], rel=1e-9)
     assert all(answer["probabilities"] == expected for answer in answers)
