@@ -164,7 +164,8 @@ def test_the_broker_killed_and_restarted(stream, broker):
     broker.kill()
     try:
         for worker in workers:
-            worker.wait_for_log("Waiting for it")
+            # A request may have timed out before, while the worker was stopped.
+            worker.wait_for_log("Waiting for it", 1 + worker.log.count("available again"))
             assert (worker.probe("/healthz"), worker.probe("/readyz")) == (200, 503)
     finally:
         broker.start()
